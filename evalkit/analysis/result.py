@@ -1,0 +1,64 @@
+"""How every analysis result shows itself: one sentence, then its table."""
+
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from evalkit.frames.boundary import Frame, to_polars
+
+_SHOWN_ROWS = 40
+
+
+class Result:
+    """Base of the result classes, which are `@dataclass(frozen=True, repr=False, eq=False)`.
+
+    A result has `finding` and `table`, each as a field or a property, and `plot()`.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def finding(self) -> str: ...
+
+        @property
+        def table(self) -> Frame: ...
+
+    def __repr__(self) -> str:
+        with pl.Config(
+            tbl_rows=_SHOWN_ROWS,
+            tbl_cols=-1,
+            tbl_width_chars=160,
+            float_precision=3,
+            fmt_str_lengths=60,
+            tbl_hide_dataframe_shape=True,
+            tbl_hide_column_data_types=True,
+        ):
+            return f"{self.finding}\n{to_polars(self.table)}"
+
+    def _repr_html_(self) -> str:
+        # The classes stop Jupyter from typesetting text between dollar signs.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<p>{escape(self.finding)}</p>{html_table(self.table)}</div>"
+        )
+
+
+def html_table(frame: Frame, rows: int = _SHOWN_ROWS) -> str:
+    """The first `rows` rows as HTML, with all text escaped."""
+    table = to_polars(frame)
+    head = "".join(f"<th>{escape(column)}</th>" for column in table.columns)
+    body = "".join(
+        f"<tr>{''.join(f'<td>{escape(_cell(value))}</td>' for value in row)}</tr>"
+        for row in table.head(rows).iter_rows()
+    )
+    more = f"<p>{table.height - rows:,} more rows</p>" if table.height > rows else ""
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}"
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, float):
+        return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
+    return str(value)

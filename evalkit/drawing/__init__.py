@@ -1,0 +1,1 @@
+"""Private: computed tables in, figures out."""

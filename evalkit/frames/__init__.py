@@ -1,0 +1,1 @@
+"""The three frames, and the boundary between polars and pandas."""

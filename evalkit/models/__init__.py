@@ -1,0 +1,1 @@
+"""Judge and embedding models: providers, retries, limits, cache and prices."""

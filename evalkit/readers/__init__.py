@@ -1,0 +1,1 @@
+"""Files and frames in; traces, scores and labels out."""

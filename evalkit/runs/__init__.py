@@ -1,0 +1,1 @@
+"""Running agents, scoring them live, and the store."""

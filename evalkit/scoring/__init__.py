@@ -1,0 +1,1 @@
+"""The scorer protocol, and the engine that runs scorers over frames."""

@@ -1,0 +1,1 @@
+"""Reports, notebook export and the notebook launcher."""

@@ -1,0 +1,268 @@
+"""What every analysis does first: check the scores frame and pick rows from it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, get_args
+
+import polars as pl
+
+from evalkit.errors import ArgumentError, DataError
+from evalkit.frames.boundary import Frame, require_columns, to_polars
+from evalkit.frames.schemas import SCORES, Status
+
+STATUSES: tuple[str, ...] = get_args(Status)
+# The score with higher always better. Negation keeps ties, which 1 - score would not.
+ORIENTED = pl.when(pl.col("higher_is_better")).then(pl.col("score")).otherwise(-pl.col("score"))
+# Rows that the scorer was meant to score: it did, or it failed.
+ATTEMPTED = pl.col("status").is_in(["ok", "error"])
+
+_DEFAULTS = {"kind": "rule", "higher_is_better": True, "run_failed": False}
+
+
+@dataclass(frozen=True)
+class ScorerInfo:
+    """What a scores frame says of one scorer. `scale` is the range of imported scores."""
+
+    name: str
+    kind: str = "rule"
+    version: str | None = None
+    higher_is_better: bool = True
+    scale: tuple[float, float] | None = None
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    def in_own_units(self, score: float) -> float:
+        low, high = self.scale or (0.0, 1.0)
+        return float(f"{low + score * (high - low):.12g}")
+
+
+def check_scores(scores: Frame, argument: str = "scores") -> pl.DataFrame:
+    """Return `scores` as polars, with every column of `SCORES` present and typed.
+
+    Only `trace_id`, `scorer` and `score` are required, and other columns are kept. In the
+    result, `score` is null exactly where `status` is not `ok`.
+    """
+    frame = to_polars(scores, argument)
+    require_columns(frame, ("trace_id", "scorer", "score"), argument)
+    if frame.is_empty():
+        raise DataError(f"`{argument}` has no rows. Check the filter or the file it came from.")
+    frame = _completed(frame, argument)
+    _refuse_bad_values(frame, argument)
+    _refuse_mixed_scorers(frame, argument)
+    _refuse_repeated_rows(frame, argument)
+    return frame
+
+
+def _completed(frame: pl.DataFrame, argument: str) -> pl.DataFrame:
+    frame = frame.with_columns(
+        _typed(frame[name], dtype, argument)
+        if name in frame.columns
+        else pl.lit(None, dtype).alias(name)
+        for name, dtype in SCORES.items()
+        if frame.schema.get(name) != dtype
+    )
+    score, status = pl.col("score").fill_nan(None), pl.col("status")
+    ok = status.is_null() | (status == "ok")
+    if frame.select((status.is_null() | (ok & score.is_null())).any()).item():
+        found = pl.when(score.is_null()).then(pl.lit("error")).otherwise(pl.lit("ok"))
+        frame = frame.with_columns(status=pl.when(ok).then(found).otherwise(status))
+    defaults = {**_DEFAULTS, "sample_id": pl.col("trace_id")}
+    return frame.with_columns(
+        pl.when(status == "ok").then(score).alias("score"),
+        *(
+            pl.col(name).fill_null(fill)
+            for name, fill in defaults.items()
+            if frame[name].has_nulls()
+        ),
+    )
+
+
+def _typed(column: pl.Series, dtype: pl.DataType, argument: str) -> pl.Series:
+    """Undo what a round trip through CSV or pandas does to a column's type."""
+    try:
+        if column.null_count() == len(column):
+            return pl.Series(column.name, dtype=dtype).extend_constant(None, len(column))
+        if column.dtype == pl.String and dtype == pl.Boolean:
+            spellings = {"true": True, "false": False}
+            return column.str.to_lowercase().replace_strict(spellings, return_dtype=dtype)
+        if column.dtype == pl.String and dtype == pl.Datetime:
+            return column.str.to_datetime(time_unit="us", time_zone="UTC")
+        return column.cast(dtype)
+    except pl.exceptions.PolarsError as error:
+        raise DataError(
+            f"Column {column.name!r} of `{argument}` holds {column.dtype} values that can't be "
+            f"read as {dtype}. Load scores from other tools with `read_scores`."
+        ) from error
+
+
+def _refuse_bad_values(frame: pl.DataFrame, argument: str) -> None:
+    for name in ("trace_id", "scorer"):
+        if count := frame[name].null_count():
+            raise DataError(f"Column {name!r} of `{argument}` is empty in {count:,} rows.")
+    if not (inside := frame["score"].is_between(0, 1)).all():
+        name, score = frame.filter(~inside).select("scorer", "score").row(0)
+        raise DataError(
+            f"Scorer {name!r} has a score of {score:g}, outside 0 to 1. Declare its range: "
+            f"`read_scores(..., scale={{{name!r}: (low, high)}})`."
+        )
+    if frame["score"].has_nulls():
+        unknown = frame["status"].filter(frame["score"].is_null()).unique()
+        if len(unknown := unknown.filter(~unknown.is_in(STATUSES))):
+            raise DataError(
+                f"Column 'status' of `{argument}` holds {unknown[0]!r}. "
+                f"It must be one of: {', '.join(STATUSES)}."
+            )
+
+
+def _refuse_mixed_scorers(frame: pl.DataFrame, argument: str) -> None:
+    seen = _distinct(frame, "scorer", "version", "higher_is_better")
+    if (mixed := seen.filter(pl.col("scorer").is_duplicated())).is_empty():
+        return
+    name = mixed["scorer"][0]
+    versions = mixed.filter(pl.col("scorer") == name)["version"].unique(maintain_order=True)
+    if len(versions) == 1:
+        raise DataError(f"Scorer {name!r} has `higher_is_better` both true and false.")
+    raise DataError(
+        f"`{argument}` holds {len(versions)} versions of scorer {name!r} "
+        f"({listed(versions)}), whose scores can't be pooled. Score all the traces with one "
+        "version, filter on the `version` column, or give each version its own name."
+    )
+
+
+def _refuse_repeated_rows(frame: pl.DataFrame, argument: str) -> None:
+    # Sorting hashes is several times faster than grouping text; a match is then confirmed.
+    keys = frame.select(pl.col("trace_id").hash(1) ^ pl.col("scorer").hash(2)).to_series()
+    hashes = keys.to_numpy(writable=True)
+    hashes.sort()
+    if not (hashes[1:] == hashes[:-1]).any():
+        return
+    pairs = frame.select("trace_id", "scorer")
+    if not (repeated := pairs.filter(pairs.is_duplicated())).is_empty():
+        trace, name = repeated.row(0)
+        raise DataError(
+            f"`{argument}` has more than one row for trace {trace!r} and scorer {name!r} "
+            f"({repeated.height:,} rows are affected). Give each run its own `trace_id`, or drop "
+            "the copies."
+        )
+
+
+def _distinct(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Distinct rows, in order. Scorers come in long runs, so only their starts are hashed."""
+    starts = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns)
+    return frame.select(columns).filter(starts).unique(maintain_order=True)
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    """Values quoted for an error message."""
+    shown = [repr(value) for value in values]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def describe_scorers(frame: pl.DataFrame) -> dict[str, ScorerInfo]:
+    """The scorers of a checked frame, in order of appearance."""
+    scale = ("scale_min", "scale_max") if {"scale_min", "scale_max"} <= {*frame.columns} else ()
+    found: dict[str, ScorerInfo] = {}
+    seen = _distinct(frame, "scorer", "kind", "version", "higher_is_better", *scale)
+    for name, kind, version, higher, *ends in seen.iter_rows():
+        span = (float(ends[0]), float(ends[1])) if ends and None not in ends else None
+        found.setdefault(
+            name, ScorerInfo(name, kind, version, higher, None if span == (0, 1) else span)
+        )
+    return found
+
+
+def pick_scorers(
+    frame: pl.DataFrame, scorers: Any = None, argument: str = "scorers"
+) -> list[ScorerInfo]:
+    """Look up one scorer or several, each a name, a scorer or a calibration. None means all.
+
+    An object whose `version` differs from the frame's is refused.
+    """
+    known = describe_scorers(frame)
+    if scorers is None:
+        return list(known.values())
+    several = isinstance(scorers, Iterable) and not isinstance(scorers, str)
+    picked = [_look_up(known, one, argument) for one in (scorers if several else [scorers])]
+    if not picked:
+        raise ArgumentError(f"`{argument}` is empty. The scores hold: {listed(known)}.")
+    return list(dict.fromkeys(picked))
+
+
+def pick_scorer(frame: pl.DataFrame, scorer: Any = None, argument: str = "scorer") -> ScorerInfo:
+    """Look up exactly one scorer. None will do when the frame holds only one."""
+    picked = pick_scorers(frame, scorer, argument)
+    if len(picked) > 1:
+        names = listed(info.name for info in picked)
+        raise ArgumentError(f"Name one scorer with `{argument}=`. The choices are: {names}.")
+    return picked[0]
+
+
+def _look_up(known: dict[str, ScorerInfo], scorer: Any, argument: str) -> ScorerInfo:
+    name = getattr(scorer, "name", None) or getattr(scorer, "scorer", scorer)
+    if not isinstance(name, str):
+        raise ArgumentError(
+            f"`{argument}` takes a scorer or its name, not {type(scorer).__name__}. "
+            f"The scores hold: {listed(known)}."
+        )
+    if name not in known:
+        close = get_close_matches(name, known, n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise ArgumentError(f"No scorer is named {name!r}.{hint} The scores hold: {listed(known)}.")
+    version = getattr(scorer, "version", None)
+    if version and known[name].version not in (None, version):
+        raise DataError(
+            f"The scores of {name!r} come from version {known[name].version}, but `{argument}` "
+            f"is version {version}: its settings, prompt or model differ. Score the traces again."
+        )
+    return known[name]
+
+
+def rows_of(frame: pl.DataFrame, *scorers: ScorerInfo) -> pl.DataFrame:
+    names = [scorer.name for scorer in scorers]
+    column = pl.col("scorer")
+    return frame.filter(column == names[0] if len(names) == 1 else column.is_in(names))
+
+
+def one_step(frame: pl.DataFrame, step: str | None = None) -> pl.DataFrame:
+    """For analyses that take one step: the named one, else whole runs, else the only one."""
+    steps = frame["step"]
+    if step is None and steps.null_count() == frame.height:
+        return frame
+    if step is None and steps.has_nulls():
+        return frame.filter(steps.is_null())
+    names = steps.drop_nulls().unique(maintain_order=True)
+    if step is None and len(names) == 1:
+        return frame
+    if step is None or step not in names:
+        problem = "Steps can't be pooled" if step is None else f"No step is named {step!r}"
+        raise ArgumentError(f"{problem}. Choose with `step=`: {listed(names) or 'there are none'}.")
+    return frame.filter(steps == step)
+
+
+def split_columns(frame: pl.DataFrame, by: str | Sequence[str] | None = None) -> list[str]:
+    """The columns that results are split by, besides `scorer`.
+
+    By default that is `variant` if there are several. `step` is always added if there are
+    several, so that steps never mix with whole runs. `by=[]` pools the variants.
+    """
+    if by is None:
+        columns = ["variant"] if _varies(frame["variant"]) else []
+    else:
+        columns = [by] if isinstance(by, str) else list(by)
+        require_columns(frame, columns, "scores")
+    if _varies(frame["step"]):
+        columns.append("step")
+    return [column for column in dict.fromkeys(columns) if column != "scorer"]
+
+
+def _varies(column: pl.Series) -> bool:
+    return not column.is_empty() and bool(column.ne_missing(column.head(1)).any())
+
+
+def status_counts() -> list[pl.Expr]:
+    """Aggregations giving `n_ok`, `n_skipped`, `n_unsampled` and `n_error`."""
+    return [(pl.col("status") == name).sum().cast(pl.Int64).alias(f"n_{name}") for name in STATUSES]

@@ -1,0 +1,85 @@
+"""Background event loops, so that blocking calls work anywhere without patching asyncio."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import wait
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_REQUESTS = -1
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+_lock = threading.Lock()
+_thread = threading.local()
+
+
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run `coroutine` on a background loop and wait for it. An interrupt cancels it.
+
+    Called from a background loop, which it then blocks, it uses a further one.
+    """
+    loop = background_loop(getattr(_thread, "depth", -1) + 1)
+    unwound = threading.Event()
+
+    async def guarded() -> tuple[Any, BaseException | None]:
+        try:
+            return await coroutine, None
+        except (KeyboardInterrupt, SystemExit) as stop:  # these would end the loop's thread
+            return None, stop
+        finally:
+            unwound.set()
+
+    future = asyncio.run_coroutine_threadsafe(guarded(), loop)
+    try:
+        while not wait([future], timeout=0.2).done and not future.cancelled():
+            pass  # an endless wait can't be interrupted on Windows
+    except BaseException:
+        future.cancel()
+        unwound.wait(timeout=5)
+        raise
+    result: T
+    result, stop = future.result()
+    if stop is not None:
+        raise stop
+    return result
+
+
+def background_loop(depth: int = 0) -> asyncio.AbstractEventLoop:
+    """The loop that `run_blocking` uses, started on first use."""
+    with _lock:
+        if depth not in _loops:
+            _loops[depth] = loop = asyncio.new_event_loop()
+            threading.Thread(target=_serve, args=(loop, depth), name="evalkit", daemon=True).start()
+        return _loops[depth]
+
+
+def request_loop() -> asyncio.AbstractEventLoop:
+    """The one loop that holds every limiter and connection, whichever loop a caller is on."""
+    return background_loop(_REQUESTS)
+
+
+async def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
+    """Await `coroutine` on another loop. Cancelling the caller cancels it there."""
+    if loop is asyncio.get_running_loop():
+        return await coroutine
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+
+
+def _serve(loop: asyncio.AbstractEventLoop, depth: int) -> None:
+    _thread.depth = depth
+    asyncio.set_event_loop(loop)
+    loop.run_forever()
+
+
+def _forget_loops() -> None:
+    global _lock
+    _lock = threading.Lock()
+    _inherited.extend(_loops.values())  # closing one would disturb the parent's selector
+    _loops.clear()
+
+
+_inherited: list[asyncio.AbstractEventLoop] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_loops)

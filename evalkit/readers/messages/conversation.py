@@ -1,0 +1,122 @@
+"""A conversation being put together: its messages, and its tool calls paired with results."""
+
+from heapq import heappop, heappush
+from typing import Any
+
+from evalkit.readers.messages.usage import tokens
+from evalkit.readers.messages.values import Record, plus, text
+
+# Heaps of (-step, position): the latest step comes first, and its calls in their order.
+_Waiting = dict[str | None, list[tuple[int, int]]]
+
+
+class Conversation:
+    """Collects turns in order. A step is one assistant message, with or without text."""
+
+    __slots__ = (
+        "_by_id",
+        "_by_name",
+        "_call_steps",
+        "_named",
+        "calls",
+        "input_tokens",
+        "messages",
+        "output_tokens",
+        "steps",
+    )
+
+    def __init__(self) -> None:
+        self.messages: list[Record] = []
+        self.calls: list[Record] = []
+        self.steps = 0
+        self.input_tokens: int | None = None
+        self.output_tokens: int | None = None
+        self._call_steps: list[int] = []
+        self._by_id: _Waiting = {}
+        self._by_name: _Waiting = {}
+        self._named = 0
+
+    def say(self, role: str, content: str) -> None:
+        self.messages.append({"role": role, "content": content})
+        if role == "assistant":
+            self.steps += 1
+
+    def call(self, call_id: Any, name: Any, args: Any) -> Record:
+        """Add a call to the step in progress, or open a step for it."""
+        if not self.messages or self.messages[-1]["role"] != "assistant":
+            self.say("assistant", "")
+        if type(call_id) is not str:
+            call_id = text(call_id)
+        call = {
+            "id": call_id or None,
+            "name": name if type(name) is str else text(name),
+            "args": (args or "{}") if type(args) is str else text(args),
+            "result": None,
+            "answered": False,
+            "is_error": None,
+        }
+        if call_id:
+            heappush(self._by_id.setdefault(call_id, []), (-self.steps, len(self.calls)))
+        self.calls.append(call)
+        self._call_steps.append(self.steps)
+        return call
+
+    def answer(
+        self, call_id: Any, name: Any, result: str | None, is_error: bool | None = None
+    ) -> None:
+        """Add a tool's result, and pair it with the latest unanswered call that it fits."""
+        self.messages.append({"role": "tool", "content": result or ""})
+        if type(call_id) is not str:
+            call_id = text(call_id)
+        call = self._pop(self._by_id.get(call_id)) if call_id else None
+        if call is None:
+            call = self._pop_by_name(text(name) or None, unless_it_has_id=bool(call_id))
+        if call is not None:
+            call["result"], call["answered"], call["is_error"] = result, True, is_error
+
+    def spend(self, usage: Any) -> None:
+        sent, received = tokens(usage)
+        self.input_tokens = plus(self.input_tokens, sent)
+        self.output_tokens = plus(self.output_tokens, received)
+
+    def fields(self) -> Record:
+        task = None
+        for message in self.messages:
+            if message["role"] == "user" and message["content"].strip():
+                task = message["content"]
+                break
+        answer = "" if self.steps else None
+        for message in reversed(self.messages):
+            if message["role"] == "assistant" and message["content"].strip():
+                answer = message["content"]
+                break
+        return {
+            "input": task,
+            "output": answer,
+            "messages": self.messages,
+            "tool_calls": self.calls,
+            "steps": self.steps or None,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+        }
+
+    def _pop(self, waiting: list[tuple[int, int]] | None) -> Record | None:
+        while waiting:
+            call = self.calls[heappop(waiting)[1]]
+            if not call["answered"]:
+                return call
+        return None
+
+    def _pop_by_name(self, name: str | None, unless_it_has_id: bool) -> Record | None:
+        # Most conversations pair by id alone, so this index is built only when asked for.
+        for position in range(self._named, len(self.calls)):
+            entry = (-self._call_steps[position], position)
+            for key in {self.calls[position]["name"], None}:
+                heappush(self._by_name.setdefault(key, []), entry)
+        self._named = len(self.calls)
+        waiting = self._by_name.get(name, [])
+        while waiting and self.calls[waiting[0][1]]["answered"]:
+            heappop(waiting)
+        if waiting and unless_it_has_id and self.calls[waiting[0][1]]["id"]:
+            return None
+        return self._pop(waiting)

@@ -1,0 +1,202 @@
+"""Messages in every dialect. Each is recognised by its own keys, so dialects may be mixed."""
+
+from typing import Any
+
+from evalkit.errors import ReadError
+from evalkit.readers.messages.conversation import Conversation
+from evalkit.readers.messages.parts import add_call, add_parts, first, result_text
+from evalkit.readers.messages.values import Record, decoded, dig, mapping, objects, plain, text
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
+    **dict.fromkeys(("user", "human", "humanmessage", "request"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot", "response"), "assistant"),
+    **dict.fromkeys(("aimessage", "aimessagechunk"), "assistant"),
+    **dict.fromkeys(("tool", "function", "toolmessage", "functionmessage"), "tool"),
+}
+_ITEMS = ("_call", "_call_output", "reasoning")  # how the types of OpenAI Responses items end
+_CONTENT_KEYS = frozenset({"content", "parts", "tool_calls", "function_call", "value", "text"})
+
+
+def is_conversation(value: Any) -> bool:
+    """Whether `value` is something that `add_messages` reads as messages."""
+    value = plain(value)
+    if isinstance(value, list | tuple):
+        return any(_is_message(item) for item in value[:5])
+    return _is_message(value) or (type(value) is dict and _held(value) is not None)
+
+
+def add_messages(conversation: Conversation, value: Any) -> None:
+    """Add a list of messages, one message, a response, or an object that holds messages."""
+    if type(value) is not list:
+        value = decoded(plain(value))
+        if value is None:
+            return
+        if not isinstance(value, list | tuple):
+            value = [value]
+    say = conversation.say
+    for message in value:
+        if type(message) is not dict and (message := _as_dict(message)) is None:
+            continue
+        role, content = message.get("role"), message.get("content")
+        if role == "user" and type(content) is str:
+            say(role, content)
+        elif role == "assistant":
+            _assistant(conversation, message, content)
+        elif role == "tool":
+            _tool(conversation, message, content)
+        else:
+            _other(conversation, message)
+
+
+def _as_dict(message: Any) -> Record | None:
+    if isinstance(message, list | tuple) and len(message) == 2 and _known_role(message[0]):
+        return {"role": message[0], "content": message[1]}
+    converted = decoded(plain(message))
+    if converted is None:
+        return None
+    if isinstance(converted, dict):
+        return dict(converted)
+    raise ReadError(
+        f"A message must be an object with a role and content, not {repr(message)[:60]}."
+    )
+
+
+def _known_role(name: Any) -> str | None:
+    return _ROLES.get(name.lower()) if type(name) is str else None
+
+
+def _unwrapped(message: Record) -> tuple[str | None, Record]:
+    """The role of a message, and its fields without LangChain's wrappers."""
+    if type(role := message.get("role") or message.get("from")) is str:
+        return _ROLES.get(role.lower(), role), message
+    if type(fields := message.get("kwargs")) is dict and type(path := message.get("id")) is list:
+        return _known_role(path[-1] if path else None) or _unwrapped(fields)[0], fields
+    fields = mapping(message.get("data")) or message
+    role = _known_role(message.get("type") or message.get("kind") or fields.get("role"))
+    return role, fields
+
+
+def _is_message(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return len(value) == 2 and _known_role(value[0]) is not None
+    if type(value := plain(value)) is not dict:
+        return False
+    role, fields = _unwrapped(value)
+    if role is not None:
+        return not _CONTENT_KEYS.isdisjoint(fields)
+    return type(kind := value.get("type")) is str and kind.startswith("function_call")
+
+
+def _held(record: Record) -> list[Any] | None:
+    """The messages inside a response, a request or an agent's state."""
+    if choices := objects(record.get("choices") or record.get("candidates")):
+        reply = first(choices[0], "message", "content", "text")
+        return [reply if type(reply) is dict else {"role": "assistant", "content": reply}]
+    if record.get("object") == "response":
+        return objects(record.get("output"))
+    if type(reply := dig(record, "output", "message") or record.get("message")) is dict:
+        return [reply] if _is_message(reply) else None
+    held = plain(first(record, "messages", "contents"))
+    if type(held) is list and len(held) == 1 and type(held[0]) is list:  # LangChain's batch of one
+        held = held[0]
+    if type(held) is not list or not is_conversation(held):
+        return None
+    system = record.get("system")
+    return [{"role": "system", "content": system}, *held] if system else held
+
+
+def _other(conversation: Conversation, message: Record) -> None:
+    role, fields = _unwrapped(message)
+    content = fields.get("content")
+    if role == "assistant":
+        _assistant(conversation, fields, content)
+    elif role == "tool":
+        _tool(conversation, fields, content)
+    elif role is not None:
+        _spoken(conversation, role, fields, content)
+    elif type(kind := message.get("type")) is str and kind.endswith(_ITEMS):
+        _item(conversation, kind, message)
+    elif (held := _held(message)) is not None:
+        add_messages(conversation, held)
+        conversation.spend(first(message, "usage", "usage_metadata", "usageMetadata"))
+
+
+def _spoken(
+    conversation: Conversation, role: str, message: Record, content: Any, calls: bool = True
+) -> None:
+    if content is None:
+        content = first(message, "parts", "refusal", "value", "text")
+    if type(content) is dict and ("parts" in content or "type" in content):
+        content = content.get("parts") or content.get("content") or [content]
+    if type(content) is list:
+        add_parts(conversation, role, content, calls)
+    else:
+        conversation.say(role, text(content) or "")
+
+
+def _assistant(conversation: Conversation, message: Record, content: Any) -> None:
+    calls = message.get("tool_calls")
+    if type(content) is str:
+        conversation.say("assistant", content)
+    else:
+        _spoken(conversation, "assistant", message, content, calls=not calls)
+    if len(message) == 2 and not calls and content is not None:
+        return
+    if invalid := message.get("invalid_tool_calls"):
+        calls = [*objects(calls), *objects(invalid)]
+    elif not calls:
+        holder = mapping(message.get("additional_kwargs")) or message
+        calls = holder.get("tool_calls") or holder.get("toolCalls")
+        if not calls and (legacy := holder.get("function_call")):
+            calls = [legacy]
+    if calls and isinstance(calls := decoded(calls), list | tuple):
+        for call in calls:
+            if type(call) is dict or type(call := decoded(plain(call))) is dict:
+                add_call(conversation, call)
+    if usage := message.get("usage_metadata") or message.get("usage"):
+        conversation.spend(usage)
+    elif type(metadata := message.get("response_metadata")) is dict:
+        conversation.spend(first(metadata, "token_usage", "usage", "tokenUsage"))
+
+
+def _tool(conversation: Conversation, message: Record, content: Any) -> None:
+    call_id = message.get("tool_call_id")
+    if type(content) is not str:
+        parts = message.get("parts") if content is None else content
+        if call_id is None and any(map(_is_result, objects(parts))):
+            add_parts(conversation, "tool", parts)
+            return
+        content = result_text(first(message, "content", "parts", "value"))
+    failed = message.get("is_error")
+    if error := message.get("error"):
+        failed, content = True, content or text(dig(error, "message") or error)
+    elif status := message.get("status"):
+        failed = status == "error"
+    elif "function" in message:  # Inspect leaves `error` out when there is none
+        failed = False
+    name = message.get("name") or message.get("function") or message.get("tool_name")
+    conversation.answer(call_id, name, content, None if failed is None else bool(failed))
+
+
+def _is_result(part: Record) -> bool:
+    kind = part.get("type")
+    return kind in ("tool_call_response", "tool-result", "tool_result") or bool(
+        first(part, "function_response", "functionResponse", "toolResult")
+    )
+
+
+def _item(conversation: Conversation, kind: str, item: Record) -> None:
+    """An item of OpenAI's Responses API."""
+    call_id = item.get("call_id") or item.get("id")
+    if kind.endswith("_call_output"):
+        conversation.answer(call_id, None, result_text(item.get("output")))
+    elif kind.endswith("_call"):
+        name = item.get("name") or kind.removesuffix("_call")
+        args = first(item, "arguments", "input", "action", "queries", "code", "operation")
+        conversation.call(call_id, name, args)
+        if "call_id" not in item and item.get("status") != "in_progress" and "function" not in kind:
+            # A tool that the provider ran: the item is both the call and its result.
+            result = first(item, "error", "output", "results", "outputs")
+            failed = bool(item.get("error")) or item.get("status") == "failed"
+            conversation.answer(call_id, name, result_text(result), failed)

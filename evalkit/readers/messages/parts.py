@@ -1,0 +1,135 @@
+"""The parts of one message, as Anthropic, Bedrock, GenAI, Gemini and Mastra write them."""
+
+from typing import Any
+
+from evalkit.readers.messages.conversation import Conversation
+from evalkit.readers.messages.values import Record, mapping, plain, text
+
+_TEXT = frozenset({"text", "input_text", "output_text", "refusal", "user-prompt"})
+_CALLS = frozenset(
+    {"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "server_tool_call"}
+)
+_RESULTS = frozenset({"tool_call_response", "tool-result", "tool-return", "retry-prompt"})
+# Gemini and Bedrock name a part by its only key.
+_KEYED_CALLS = ("function_call", "functionCall", "toolUse")
+_KEYED_RESULTS = ("function_response", "functionResponse", "toolResult")
+
+Result = tuple[Any, Any, str | None, bool | None]  # id, name, text, is_error
+
+
+def first(record: Record, *keys: str) -> Any:
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def result_text(content: Any) -> str | None:
+    """A tool's result: the text of a list of text blocks, and JSON for other data."""
+    if type(content) is list and content:
+        texts = [block.get("text") if type(block) is dict else None for block in content]
+        if all(type(piece) is str for piece in texts) and all(
+            len(block) == 1 or block.get("type") in ("text", "input_text") for block in content
+        ):
+            return "\n".join(texts)  # type: ignore[arg-type]
+    return text(content)
+
+
+def add_call(conversation: Conversation, call: Record) -> None:
+    function = call.get("function") or call.get("custom")
+    if type(function) is dict:
+        conversation.call(
+            call.get("id"), function.get("name"), first(function, "arguments", "input")
+        )
+    else:
+        conversation.call(
+            first(call, "tool_call_id", "toolCallId", "toolUseId", "call_id", "id"),
+            function or first(call, "name", "toolName", "tool_name", "function_name"),
+            first(call, "args", "arguments", "input"),
+        )
+
+
+def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bool = True) -> None:
+    """Add a message made of parts. `calls` is false where the message lists its calls again."""
+    messages = conversation.messages
+    start = len(messages)
+    current: Record | None = None  # the message that further text joins
+    results: list[Result] = []  # of calls that carry their own; they follow the step's last call
+    for part in parts:
+        if type(part) is not dict:
+            part = {"text": part} if type(part) is str else mapping(plain(part))
+        kind = part.get("type") or part.get("part_kind") or _untyped(part)
+        if type(kind) is not str:
+            continue
+        if kind in _TEXT:
+            piece = part.get("text")
+            if type(piece) is not str:
+                piece = result_text(first(part, "text", "content", "refusal")) or ""
+            if results:
+                current = _flush(conversation, results)
+            if current is None:
+                conversation.say(role, piece)
+                current = messages[-1]
+            else:  # a model's blocks can split a sentence; a person's are separate pieces
+                current["content"] += piece if role == "assistant" else "\n" + piece
+        elif kind in _CALLS or kind in _KEYED_CALLS:
+            if calls:
+                if len(messages) == start:
+                    conversation.say("assistant", "")
+                    current = messages[-1] if role == "assistant" else None
+                add_call(conversation, mapping(part.get(kind)) or part)
+        elif kind.endswith("tool_result") or kind in _RESULTS or kind in _KEYED_RESULTS:
+            conversation.answer(*_result(kind, mapping(part.get(kind)) or part))
+            current = None
+        elif kind == "step-start":
+            current = _flush(conversation, results)
+        elif kind == "system-prompt":
+            conversation.say("system", text(part.get("content")) or "")
+            current = None
+        elif "toolInvocation" in part or "toolCallId" in part:
+            _invocation(conversation, kind, part, results)
+    _flush(conversation, results)
+    if len(messages) == start:
+        conversation.say(role, "")
+
+
+def _untyped(part: Record) -> str | None:
+    for key in (*_KEYED_CALLS, *_KEYED_RESULTS):
+        if part.get(key):
+            return key
+    return "text" if part.get("text") is not None and not part.get("thought") else None
+
+
+def _result(kind: str, part: Record) -> Result:
+    content = first(part, "content", "result", "response", "output")
+    failed = first(part, "is_error", "isError")
+    if kind == "tool-result" and type(content) is dict and content.keys() == {"type", "value"}:
+        failed, content = str(content["type"]).startswith("error"), content["value"]
+    elif kind in ("tool-return", "retry-prompt"):
+        failed = kind == "retry-prompt"
+    elif failed is None and (kind.endswith("tool_result") or "status" in part):
+        failed = part.get("status") == "error" or "error_code" in mapping(content)
+    return (
+        first(part, "tool_use_id", "tool_call_id", "toolCallId", "toolUseId", "id"),
+        first(part, "name", "toolName", "tool_name"),
+        result_text(content),
+        None if failed is None else bool(failed),
+    )
+
+
+def _invocation(conversation: Conversation, kind: str, part: Record, results: list[Result]) -> None:
+    """A call that carries its own result, as Mastra and the AI SDK's UI messages store it."""
+    call = mapping(part.get("toolInvocation")) or part
+    call_id, name = call.get("toolCallId"), call.get("toolName") or kind.removeprefix("tool-")
+    conversation.call(call_id, name, first(call, "args", "input"))
+    state = call.get("state")
+    failed = state in ("output-error", "output-denied") or bool(call.get("isError"))
+    result = first(call, "errorText", "result", "output")
+    if failed or result is not None or state in ("result", "output-available"):
+        results.append((call_id, name, result_text(result), failed))
+
+
+def _flush(conversation: Conversation, results: list[Result]) -> Any:
+    for result in results:
+        conversation.answer(*result)
+    results.clear()

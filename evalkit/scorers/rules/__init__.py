@@ -1,0 +1,1 @@
+"""Rules: scorers that work on whole columns and call no model."""

@@ -1,0 +1,54 @@
+"""Building and checking outcomes: the frames that scorers return."""
+
+import polars as pl
+
+from evalkit.errors import EvalkitError
+from evalkit.frames.schemas import JUDGE_COLUMNS, Status
+
+OUTCOME = pl.Schema({"score": pl.Float64(), "status": pl.String(), "reason": pl.String()})
+OPTIONAL = pl.Schema({"breakdown": pl.String(), **JUDGE_COLUMNS})
+
+
+def uniform(length: int, status: Status, reason: str, score: float | None = None) -> pl.DataFrame:
+    """The same outcome for `length` rows."""
+    return pl.DataFrame([(score, status, reason)], OUTCOME, orient="row").select(
+        pl.all().gather(pl.zeros(length, pl.UInt32))
+    )
+
+
+def spread(outcome: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
+    """Put the outcome of `rows.filter(mask)` back in its rows' places, with nulls elsewhere."""
+    if outcome.height == len(mask):
+        return outcome
+    places = pl.select(pl.when(mask).then(mask.cum_sum() - 1)).to_series()
+    return outcome.select(pl.all().gather(places))
+
+
+def checked(outcome: pl.DataFrame, length: int, scorer: str) -> pl.DataFrame:
+    """Complete a scorer's outcome, so that only `ok` rows have a score and it is within 0 to 1."""
+    if outcome.height != length:
+        raise EvalkitError(f"Scorer {scorer!r} gave {outcome.height} results for {length} traces.")
+    given = outcome.columns
+    score = pl.col("score").cast(pl.Float64)
+    reason = pl.col("reason").cast(pl.String) if "reason" in given else pl.lit(None, pl.String)
+    status = (
+        pl.col("status").cast(pl.String)
+        if "status" in given
+        else pl.when(score.is_null()).then(pl.lit("skipped")).otherwise(pl.lit("ok"))
+    )
+    optional = [pl.col(name).cast(dtype) for name, dtype in OPTIONAL.items() if name in given]
+    score_if_ok = pl.when(status == "ok").then(score) if "status" in given else score
+    outcome = outcome.select(
+        score_if_ok.alias("score"), status.alias("status"), reason.alias("reason"), *optional
+    )
+    invalid = (outcome["status"] == "ok") & ~outcome["score"].is_between(0, 1).fill_null(False)
+    if not invalid.any():
+        return outcome
+    returned = pl.col("score").cast(pl.String).fill_null("nothing")
+    return outcome.with_columns(
+        score=pl.when(~invalid).then("score"),
+        status=pl.when(invalid).then(pl.lit("error")).otherwise("status"),
+        reason=pl.when(invalid)
+        .then(pl.format("The scorer gave {}; a score must be from 0 to 1.", returned))
+        .otherwise("reason"),
+    )

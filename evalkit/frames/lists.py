@@ -1,0 +1,184 @@
+"""The list columns of a traces frame, from lists, bare values and lists written as text."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from evalkit.frames.cells import CellError, describe, to_boolean, to_text
+from evalkit.frames.literals import as_text, dumps, parse_nested
+from evalkit.frames.objects import flatten, nest, plain, text_series, to_series
+from evalkit.frames.schemas import EXPECTED_TOOL, MESSAGE, TOOL_CALL
+
+Cells = pl.Series | Sequence[Any]
+
+_TEXTS = pl.List(pl.String)
+_LOOKS_LISTED = r"""^\s*\[\s*(?:['"]|\]\s*$)"""
+_NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function_name", "function")
+_ARGS_KEYS = ("args", "arguments", "kwargs", "input", "inputParameters", "input_parameters")
+_ARGS_KEYS += ("parameters", "params", "tool_input")
+
+
+def to_texts(name: str, cells: Cells) -> pl.Series:
+    """Lists of text. Text that spells a list of strings is that list; other text is one item."""
+    if not isinstance(cells, pl.Series):
+        cells = plain(cells)
+        if {list, tuple} & set(map(type, cells)):
+            rows = [row if type(row) is list else _texts(row) for row in cells]
+            return nest(text_series(flatten(rows)), rows)
+        cells = text_series(cells)
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        if cells.dtype.inner.is_nested():
+            return to_texts(name, cells.to_list())
+        return cells.cast(_TEXTS)
+    text = to_text(cells)
+    listed = text.str.contains(_LOOKS_LISTED)
+    single = pl.when(text.is_not_null()).then(pl.concat_list(text))
+    if not listed.any():
+        return pl.select(single).to_series()
+    rows = [None if row is None else _texts(row) for row in text.set(~listed, None).to_list()]
+    lists = nest(text_series(flatten(rows)), rows)
+    return pl.select(pl.when(listed).then(lists).otherwise(single)).to_series()
+
+
+def _texts(value: Any) -> Sequence[Any] | None:
+    if value is None or isinstance(value, list | tuple):
+        return value
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError):
+            items = parse_nested(value)
+            if all(item is None or isinstance(item, str) for item in items):
+                return list(items)
+    return None if as_text(value) is None else [value]
+
+
+def to_expected_tools(name: str, cells: Cells) -> pl.Series:
+    if isinstance(cells, pl.Series) and cells.dtype == _TEXTS:
+        no_args = pl.lit(None, pl.String)
+        return cells.list.eval(pl.struct(name=pl.element(), args=no_args))
+    return _to_structs(name, cells, EXPECTED_TOOL, _tool)
+
+
+def to_tool_calls(name: str, cells: Cells) -> pl.Series:
+    return _to_structs(name, cells, TOOL_CALL, _tool)
+
+
+def to_messages(name: str, cells: Cells) -> pl.Series:
+    return _to_structs(name, cells, MESSAGE, _message)
+
+
+def as_items(value: Any) -> Sequence[Any] | None:
+    """The items of a cell that holds a list, the text of one, or names between commas."""
+    if isinstance(value, str):
+        text = value.strip()
+        if not text.startswith(("[", "{")):
+            names = text.translate(str.maketrans(";|\n，、；", ",,,,,,")).split(",")
+            return [name.strip() for name in names if name.strip()] or None
+        value = parse_nested(text)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, list | tuple):
+        return value
+    if isinstance(value, dict):
+        return [value]
+    if as_text(value) is None:
+        return None
+    raise ValueError("is not a list")
+
+
+def python_values(cells: Cells) -> Sequence[Any]:
+    """Cells as Python values, without the null keys that a struct column pads its dicts with."""
+    if not isinstance(cells, pl.Series):
+        return cells
+    return _unpadded(cells.to_list()) if cells.dtype.is_nested() else cells.to_list()  # type: ignore[no-any-return]
+
+
+def _unpadded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unpadded(item) for key, item in value.items() if item is not None}
+    return list(map(_unpadded, value)) if isinstance(value, list) else value
+
+
+def _to_structs(
+    name: str, cells: Cells, dtype: pl.Struct, convert: Callable[[Any], dict[str, Any]]
+) -> pl.Series:
+    fields = dtype.to_schema()
+    if isinstance(cells, pl.Series) and _castable(cells.dtype, dtype):
+        return cells.cast(pl.List(dtype))
+    keys, required = fields.keys(), "name" if "name" in fields else "role"
+    rows: list[Sequence[Any] | None] = []
+    problems = {}
+    for index, cell in enumerate(python_values(cells)):
+        try:
+            row = cell if type(cell) is list else as_items(cell)
+            if row:
+                row = [
+                    item
+                    if type(item) is dict and item.keys() == keys and item[required]
+                    else convert(item)
+                    for item in row
+                ]
+            rows.append(row)
+        except ValueError as error:
+            problems[index] = describe(name, cell, str(error))
+    if problems:
+        raise CellError(problems)
+    items = flatten(rows)
+    columns = {}
+    for key, kind in fields.items():
+        values = [item[key] for item in items]
+        columns[key] = text_series(values) if kind == pl.String else _flags(key, values)
+    return nest(pl.DataFrame(columns).to_struct(), rows)
+
+
+def _flags(name: str, values: list[Any]) -> pl.Series:
+    flags = to_series(name, values)
+    try:
+        return to_boolean(flags)
+    except CellError:  # its rows count items, not traces; an error's text marks an error
+        return to_text(flags) != "false"
+
+
+def _castable(source: pl.DataType, target: pl.Struct) -> bool:
+    if not isinstance(source, pl.List) or not isinstance(source.inner, pl.Struct):
+        return source in (pl.Null, pl.List(pl.Null))
+    ours, theirs = target.to_schema(), source.inner.to_schema()
+    return list(ours) == list(theirs) and all(theirs[key] in (ours[key], pl.Null) for key in ours)
+
+
+def _first(item: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if (value := item.get(key)) is not None:
+            return value
+    return None
+
+
+def _tool(item: Any) -> dict[str, Any]:
+    if isinstance(item, str):
+        item = {"name": item}
+    if isinstance(item, dict) and isinstance(item.get("function"), dict):
+        item = item | item["function"]
+    if not isinstance(item, dict) or not isinstance(name := _first(item, _NAME_KEYS), str):
+        raise ValueError("has a tool without a name")
+    result = _first(item, ("result", "output"))
+    failed = item.get("is_error", bool(item["error"]) if "error" in item else None)
+    return {
+        "id": _first(item, ("id", "call_id", "tool_call_id")),
+        "name": name,
+        "args": _first(item, _ARGS_KEYS),
+        "result": item.get("error") or None if result is None else result,
+        # A table that lists calls without their results doesn't say that they went unanswered.
+        "answered": item.get("answered", True if result is not None or failed else None),
+        "is_error": failed,
+    }
+
+
+def _message(item: Any) -> dict[str, Any]:
+    if not isinstance(item, dict) or not isinstance(item.get("role"), str):
+        raise ValueError("has a message without a role; `read_traces` reads other layouts")
+    content = item.get("content")
+    if isinstance(content, list):
+        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+        content = "\n".join(part for part in parts if isinstance(part, str)) or dumps(content)
+    return {"role": item["role"], "content": content}

@@ -4,6 +4,8 @@ import os
 import re
 from functools import lru_cache
 
+import polars as pl
+
 REDACTED = "[redacted]"
 
 # Well-known token shapes, valid for both `re` and polars. Word boundaries are ASCII, because a
@@ -77,6 +79,13 @@ def redact(text: str, known: list[str] | None = None) -> str:
     For many texts, read `known_secrets()` once and pass it as `known`.
     """
     return _SHAPES.sub(REDACTED, _without(text, known_secrets() if known is None else known))
+
+
+def redact_column(column: pl.Series) -> pl.Series:
+    """`redact` for a whole column of text."""
+    for value in known_secrets():
+        column = column.str.replace_all(value, REDACTED, literal=True)
+    return column.str.replace_all("|".join(PATTERNS.values()), REDACTED)
 
 
 def redact_keys(text: str) -> str:

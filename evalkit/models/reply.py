@@ -1,9 +1,12 @@
 """What a call to a model gives back, or how it fails."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from evalkit.errors import EvalkitError
 from evalkit.secrets import redact
+
+Number = TypeVar("Number", int, float)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +29,10 @@ class CallFailed(EvalkitError):
         self.reply = reply
 
 
+class BadInput(CallFailed):
+    """A failure that comes from what was sent, so that the same request would fail again."""
+
+
 class TransientFailure(CallFailed):
     """A failure that another try may cure."""
 
@@ -42,7 +49,7 @@ class Unreachable(TransientFailure):
     """No connection could be made."""
 
 
-def total(values: list[float | None] | list[int | None]) -> float | None:
+def total(values: list[Number | None]) -> Number | None:
     """The sum, which is unknown if any part is."""
     known = [value for value in values if value is not None]
     return sum(known) if values and len(known) == len(values) else None

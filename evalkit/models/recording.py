@@ -1,0 +1,112 @@
+"""Recorded replies: a JSON Lines file from which an analysis reruns with no key and no network."""
+
+import os
+import threading
+from collections import defaultdict
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from evalkit.errors import DataError, StoreError
+from evalkit.frames.boundary import Frame, to_polars
+from evalkit.models.cache import cache_path, open_cache, paths_used
+from evalkit.models.reply import Reply
+
+VERSION = 1
+_recordings_used: dict[Path, None] = {}
+_appending = threading.Lock()
+
+
+class Recording:
+    """Replies by key. A key is `source:request`, where the source is an address or a function."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.replies: defaultdict[str, dict[str, Reply]] = defaultdict(dict)
+        for number, line in enumerate(path.read_bytes().splitlines(), 1):
+            if line.strip():
+                self._add(line, number)
+
+    def _add(self, line: bytes, number: int) -> None:
+        try:
+            entry = msgspec.json.decode(line)
+            if entry["version"] > VERSION:
+                raise StoreError(f"{self.path} was recorded by a newer evalkit. Upgrade to use it.")
+            source, request = entry["key"].split(":")
+            self.replies[request][source] = msgspec.convert(entry, Reply)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise StoreError(
+                f"{self.path}, line {number}, is not a recorded reply. "
+                "Write the file again with `export_replies`."
+            ) from None
+
+    def get(self, key: str) -> Reply | None:
+        # Whoever replays may not have the server, so its address only settles a tie.
+        source, request = key.split(":")
+        found = self.replies.get(request, {})
+        return next(iter(found.values())) if len(found) == 1 else found.get(source)
+
+
+def open_recording(path: Path) -> Recording:
+    try:
+        status = path.stat()
+        recording = _read(path, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        raise StoreError(f"The recorded replies {path} can't be read: {error.strerror}.") from None
+    _recordings_used[path] = None
+    return recording
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path, *stamp: int) -> Recording:
+    return Recording(path)
+
+
+def append_reply(path: str, key: str, reply: Reply) -> None:
+    """Add one line, in a single write so that several processes can share the file."""
+    try:
+        with _appending, Path(path).open("ab", buffering=0) as file:
+            file.write(_line(key, reply))
+    except OSError as error:
+        raise StoreError(f"EVALKIT_RECORD={path} can't be written: {error.strerror}.") from None
+
+
+def export_replies(scores: Frame, path: str | os.PathLike[str]) -> Path:
+    """Write the model replies behind `scores` to one file, and return its path.
+
+    With `Model(..., replies=path)` the same scoring then reruns with no key and no network. The
+    file holds the replies, which may quote the traces, but no prompt, address or key.
+    """
+    frame = to_polars(scores, "scores")
+    cells = frame["judge_keys"].drop_nulls() if "judge_keys" in frame.columns else ()
+    keys = sorted({key for cell in cells for key in cell.split()})
+    if not keys:
+        raise DataError(
+            "`scores` has no judge replies: its `judge_keys` column is absent or empty."
+        )
+    sources = [
+        *(open_cache(one) for one in {cache_path(): None, **paths_used} if one.exists()),
+        *(open_recording(one) for one in list(_recordings_used) if one.exists()),
+    ]
+    found = {key: next(filter(None, (one.get(key) for one in sources)), None) for key in keys}
+    if missing := sum(reply is None for reply in found.values()):
+        raise DataError(
+            f"{missing:,} of the {len(keys):,} replies behind `scores` are not in the cache. "
+            "Score again with the model's cache on, then export."
+        )
+    target = Path(path).expanduser()
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(b"".join(_line(key, reply) for key, reply in found.items() if reply))
+        partial.replace(target)
+    except OSError as error:
+        raise StoreError(f"{target} can't be written: {error.strerror}.") from None
+    return target
+
+
+def _line(key: str, reply: Reply) -> bytes:
+    known = {name: value for name, value in asdict(reply).items() if value is not None}
+    return msgspec.json.encode({"version": VERSION, "key": key, **known}) + b"\n"

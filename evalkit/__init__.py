@@ -15,6 +15,7 @@ _NAMES = {
     "readers.export": "write",
     "models.model": "Model",
     "models.embedder": "Embedder",
+    "models.reply": "CallFailed Reply",
     "models.recording": "export_replies",
     "scoring.engine": "ascore score",
     "scoring.estimate": "estimate",

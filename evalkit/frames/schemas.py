@@ -83,6 +83,7 @@ JUDGE_COLUMNS = pl.Schema(
         "judge_reply": pl.String(),
         "judge_draws": pl.String(),  # JSON list: the score of each repeat
         "judge_spread": pl.Float64(),
+        "judge_keys": pl.String(),  # the replies used, for `export_replies`
     }
 )
 

@@ -1,0 +1,40 @@
+"""The `evalkit` command. Each subcommand is the function named like its module."""
+
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from evalkit.errors import EvalkitError
+from evalkit.secrets import redact
+
+USAGE_ERROR = 2
+_COMMANDS = ("run", "score", "summarize", "gate")
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (EvalkitError, OSError) as error:
+            typer.echo(f"Error: {redact(str(error))}", err=True)
+            raise typer.Exit(USAGE_ERROR) from None
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # those tracebacks can print local variables, keys among them
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def main() -> None:
+    """Score LLM agents, learn whether to trust the scores, and find where to draw the line."""
+
+
+for _name in _COMMANDS:
+    app.command(_name)(getattr(import_module(f"evalkit.cli.{_name}"), _name))

@@ -50,6 +50,7 @@ def as_scorers(scorers: Scorer | Iterable[Scorer]) -> tuple[Scorer, ...]:
 @dataclass(frozen=True)
 class Job:
     scorers: tuple[Scorer, ...]
+    versions: tuple[str, ...]  # taken once, so that every batch and worker reports the same
     keep: tuple[str, ...] = ()
     sample_by: str = "sample_id"
 
@@ -66,7 +67,9 @@ class Job:
                 raise ArgumentError(
                     f"`keep` names {name!r}, which the scores frame uses itself. Rename it first."
                 )
-        return cls(as_scorers(scorers), tuple(n for n in names if n not in SCORES), sample_by)
+        given = as_scorers(scorers)
+        versions = tuple(scorer.version for scorer in given)
+        return cls(given, versions, tuple(n for n in names if n not in SCORES), sample_by)
 
     @property
     def waits(self) -> bool:
@@ -112,7 +115,8 @@ class Job:
 
     async def _table(self, traces: pl.DataFrame, ask: Ask | None) -> pl.DataFrame:
         rows = Rows(Evaluation(traces, self.sample_by, ask))
-        return scores_table(rows, self.scorers, await rows.score_all(self.scorers), self.keep)
+        outcomes = await rows.score_all(self.scorers)
+        return scores_table(rows, self.scorers, self.versions, outcomes, self.keep)
 
 
 def _finish(coroutine: Coroutine[Any, Any, T]) -> T:

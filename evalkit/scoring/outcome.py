@@ -1,19 +1,30 @@
 """Building and checking outcomes: the frames that scorers return."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from evalkit.errors import EvalkitError
 from evalkit.frames.schemas import JUDGE_COLUMNS, Status
+from evalkit.secrets import redact
 
 OUTCOME = pl.Schema({"score": pl.Float64(), "status": pl.String(), "reason": pl.String()})
 OPTIONAL = pl.Schema({"breakdown": pl.String(), **JUDGE_COLUMNS})
 
+Result = tuple[float | None, Status, str | None]  # one row of an outcome
+
+
+def failure(error: Exception) -> Result:
+    return None, "error", redact(f"{type(error).__name__}: {error}")[:2000]
+
+
+def from_results(results: Sequence[Result]) -> pl.DataFrame:
+    return pl.DataFrame(results, OUTCOME, orient="row")
+
 
 def uniform(length: int, status: Status, reason: str, score: float | None = None) -> pl.DataFrame:
     """The same outcome for `length` rows."""
-    return pl.DataFrame([(score, status, reason)], OUTCOME, orient="row").select(
-        pl.all().gather(pl.zeros(length, pl.UInt32))
-    )
+    return from_results([(score, status, reason)])[pl.zeros(length, pl.UInt32, eager=True)]
 
 
 def spread(outcome: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:

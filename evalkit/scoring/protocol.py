@@ -15,7 +15,6 @@ the same order, with the columns
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import polars as pl
@@ -81,9 +80,10 @@ class Scorer:
         common = {field.name for field in fields(Scorer)}
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in common}
 
-    @cached_property
+    @property
     def version(self) -> str:
         """A fingerprint of what shapes the score. The name, `where` and `sample` are left out."""
+        # Not cached: a later notebook cell may change a value that a user's function reads.
         return fingerprint([type(self).__name__, self.higher_is_better, self.settings()])
 
     def where(self, expression: pl.Expr) -> Self:
@@ -124,6 +124,8 @@ class Scorer:
         return (self.name, self.version, self.sample_rate, self.sample_by)
 
     def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
         if not isinstance(other, Scorer) or self._identity() != other._identity():
             return False
         if self.condition is None or other.condition is None:

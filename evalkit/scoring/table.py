@@ -22,13 +22,20 @@ def outcome_schema(scorers: Sequence[Scorer]) -> pl.Schema:
 
 
 def scores_table(
-    rows: Rows, scorers: Sequence[Scorer], outcomes: Sequence[pl.DataFrame], keep: Sequence[str]
+    rows: Rows,
+    scorers: Sequence[Scorer],
+    versions: Sequence[str],
+    outcomes: Sequence[pl.DataFrame],
+    keep: Sequence[str],
 ) -> pl.DataFrame:
     place = pl.int_range(len(rows) * len(scorers), dtype=pl.UInt32, eager=True)
     trace, scorer = place // len(scorers), place % len(scorers)
     of_traces = rows.frame(*COPIED_TO_SCORES, *keep).with_columns(run_failed=rows.shared(failed))
     of_scorers = pl.DataFrame(
-        [(one.name, one.kind, one.higher_is_better, one.version) for one in scorers],
+        [
+            (one.name, one.kind, one.higher_is_better, version)
+            for one, version in zip(scorers, versions, strict=True)
+        ],
         {name: SCORES[name] for name in ("scorer", "kind", "higher_is_better", "version")},
         orient="row",
     )

@@ -19,6 +19,7 @@ _FLAWS = {
     "refusal": _REFUSED,
 }
 _COMPLETE = {None, "", "stop", "end_turn", "stop_sequence", "eos", "eos_token"}
+_NEGLIGIBLE = -12  # a log probability
 _SERVER_GAVE_UP = {"error", "insufficient_system_resource", "abort"}
 
 
@@ -79,8 +80,13 @@ def read_chat(provider: Provider, body: Any, one_token: bool) -> tuple[Reply, in
             written = max(written or 0, (count(usage, "total_tokens") or 0) - read) or written
         cached = count(usage.get("prompt_tokens_details") or {}, "cached_tokens") or 0
         if tokens := (choice.get("logprobs") or {}).get("content"):
-            rivals = tokens[0].get("top_logprobs") or ()
-            logprobs = {r["token"]: float(r["logprob"]) for r in rivals if r["logprob"] is not None}
+            logprobs = {
+                rival["token"]: round(rival["logprob"], 6)
+                for rival in tokens[0].get("top_logprobs") or ()
+                if rival["logprob"] is not None and rival["logprob"] > _NEGLIGIBLE
+            }
+        if one_token and logprobs:  # the token that happened to be drawn would only mislead
+            text = max(logprobs, key=logprobs.__getitem__)
     if stop in _SERVER_GAVE_UP:
         raise TransientFailure(f"The server gave up on the reply ({stop}).")
     complete = stop in _COMPLETE or (one_token and stop == "length")

@@ -13,7 +13,8 @@ _SHOWN_ROWS = 40
 class Result:
     """Base of the result classes, which are `@dataclass(frozen=True, repr=False, eq=False)`.
 
-    A result has `finding` and `table`, each as a field or a property, and `plot()`.
+    A result has `finding` and `table`, each as a field or a property, and `plot()`. It may
+    have `notes`, sentences on what was assumed or left out, which are shown under the finding.
     """
 
     if TYPE_CHECKING:
@@ -34,13 +35,15 @@ class Result:
             tbl_hide_dataframe_shape=True,
             tbl_hide_column_data_types=True,
         ):
-            return f"{self.finding}\n{to_polars(self.table)}"
+            notes = getattr(self, "notes", ())
+            return "\n".join([self.finding, *notes, str(to_polars(self.table))])
 
     def _repr_html_(self) -> str:
+        notes = "".join(f"<br><small>{escape(note)}</small>" for note in getattr(self, "notes", ()))
         # The classes stop Jupyter from typesetting text between dollar signs.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p>{escape(self.finding)}</p>{html_table(self.table)}</div>"
+            f"<p>{escape(self.finding)}{notes}</p>{html_table(self.table)}</div>"
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from evalkit.models.client import Client
+from evalkit.models.forecast import Forecast
 from evalkit.models.loop import request_loop, run_on
 from evalkit.models.model import Model, size_of
 from evalkit.models.reply import CallFailed, Reply, total
@@ -31,31 +31,12 @@ class Answer:
     cached: bool
 
 
-@dataclass
-class Forecast:
-    """The calls that a scorer would make."""
-
-    model: str
-    calls: int = 0
-    cached: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost_usd: float | None = 0.0
-
-    def add(self, client: Client, read: int, written: int) -> None:
-        self.calls += 1
-        self.input_tokens += read
-        self.output_tokens += written
-        self.cost_usd = total([self.cost_usd, client.cost(read, written)])
-
-
 class Asker:
     """Puts one batch's questions to a model."""
 
     def __init__(self, model: Model, session: Session) -> None:
         self._model, self._session = model, session
         self._shelf = model.shelf()
-        self._forecast_keys: set[str] = set()
 
     async def ask(self, request: Request, draw: int, read: Read) -> Answer:
         """What `read` makes of the reply. Raises `CallFailed` if no usable one comes."""
@@ -77,11 +58,10 @@ class Asker:
         """Count this question, sending nothing. Returns its answer if that is at hand."""
         key = self._key(request, draw)
         answer = self._recall(key, read)
-        if answer or key in self._forecast_keys:
+        if answer:
             into.cached += 1
         elif not self._shelf.recording:
-            self._forecast_keys.add(key)
-            into.add(self._model, *size_of(request))
+            into.calls.append((key, *size_of(request)))
         return answer
 
     def _key(self, request: Request, draw: int) -> str:

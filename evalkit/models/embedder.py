@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.errors import ArgumentError
-from evalkit.models.asking import Forecast, run_all
+from evalkit.models.asking import run_all
 from evalkit.models.client import Client, check_count
+from evalkit.models.forecast import Forecast
 from evalkit.models.functions import call_function
 from evalkit.models.loop import request_loop, run_on
 from evalkit.models.reply import BadInput, CallFailed, Reply
@@ -54,12 +55,12 @@ class Embedder(Client):
         self.batch_size = batch_size
 
     def forecast(self, texts: Iterable[str]) -> Forecast:
-        shelf, forecast = self.shelf(), Forecast(self.name)
+        shelf, forecast = self.shelf(), Forecast(self)
         distinct = dict.fromkeys(texts)
         missing = [text for text in distinct if shelf.get(self._key(text)) is None]
         forecast.cached = len(distinct) - len(missing)
         for batch in () if shelf.recording else self._batches(missing):
-            forecast.add(self, sum(map(guess_tokens, batch)), 0)
+            forecast.calls.append((self.key(batch), sum(map(guess_tokens, batch)), 0))
         return forecast
 
     async def embed(

@@ -1,5 +1,6 @@
 """Request and response bodies, in the OpenAI and the Anthropic dialect."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,7 @@ _FLAWS = {
     "refusal": _REFUSED,
 }
 _COMPLETE = {None, "", "stop", "end_turn", "stop_sequence", "eos", "eos_token"}
+_BOUND = re.compile("min|max|exclusive|multipleOf|uniqueItems")
 _NEGLIGIBLE = -12  # a log probability
 _SERVER_GAVE_UP = {"error", "insufficient_system_resource", "abort"}
 
@@ -44,7 +46,8 @@ def chat_body(provider: Provider, model: str, request: Request) -> dict[str, Any
         body["system"] = "\n\n".join(system) or None
         body["messages"] = [message for message in request.messages if message["role"] != "system"]
         if request.schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+            schema = _without_bounds(request.schema)
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
     elif request.schema and provider.json_mode:
         body["response_format"] = {"type": provider.json_mode}
         if provider.json_mode == "json_schema":
@@ -97,6 +100,18 @@ def read_chat(provider: Provider, body: Any, one_token: bool) -> tuple[Reply, in
 def count(usage: Mapping[str, Any], name: str) -> int | None:
     value = usage.get(name)
     return value if isinstance(value, int) and value >= 0 else None
+
+
+def _without_bounds(node: Mapping[str, Any]) -> dict[str, Any]:
+    """Anthropic refuses a schema with bounds. The reply is checked against them all the same."""
+    plain = {key: value for key, value in node.items() if not _BOUND.match(key)}
+    if "properties" in plain:
+        plain["properties"] = {k: _without_bounds(v) for k, v in plain["properties"].items()}
+    if "items" in plain:
+        plain["items"] = _without_bounds(plain["items"])
+    if "anyOf" in plain:
+        plain["anyOf"] = [_without_bounds(choice) for choice in plain["anyOf"]]
+    return plain
 
 
 def _text(content: Any) -> str:

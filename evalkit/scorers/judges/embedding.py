@@ -8,8 +8,8 @@ import polars as pl
 
 from evalkit.errors import ArgumentError
 from evalkit.frames.schemas import Kind
-from evalkit.models.asking import Forecast
 from evalkit.models.embedder import Embedder, Embedding
+from evalkit.models.forecast import Forecast
 from evalkit.models.reply import CallFailed, Reply
 from evalkit.models.session import Session
 from evalkit.scorers.judges.scorer import outcome_frame, usage
@@ -46,8 +46,7 @@ class Relevance(AsyncScorer):
 
     async def evaluate(self, rows: pl.DataFrame, session: Session) -> pl.DataFrame:
         if session.budget.capped:
-            need = self.estimate(rows)
-            session.plan(need.cost_usd or 0, need.input_tokens)
+            self.estimate(rows).announce(session)
         outcomes = []
         for lot in rows.iter_slices(_ROWS_IN_MEMORY):
             pairs = self._pairs(lot)

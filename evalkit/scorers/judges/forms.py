@@ -21,7 +21,7 @@ from evalkit.models.reply import Reply
 from evalkit.scorers.judges.schema import sketch, strict_schema
 
 # Below this share of the probability, the model was not about to give a verdict at all.
-_LEAST_VERDICT_MASS = 0.5
+_LEAST_VERDICT_MASS = 0.2
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 

@@ -1,7 +1,7 @@
 """Lays a trace out for a judge: whole, and fenced as data."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -33,7 +33,7 @@ def as_text(column: str, value: Any) -> str | None:
         return value
     if column == "tool_calls":
         return numbered("call", map(_call, value)) or "No tools were called."
-    if not isinstance(value, list):
+    if not isinstance(value, list | tuple):
         return _json(value) if isinstance(value, dict) else str(value)
     if column == "messages":
         return "\n".join(f"[{one['role']}] {one['content']}" for one in value if one["content"])
@@ -52,7 +52,7 @@ def numbered(noun: str, items: Iterable[str | None]) -> str:
     return "\n".join(f"[{noun} {number}] {item or ''}" for number, item in enumerate(items, 1))
 
 
-def without_repeats(row: Row) -> Row:
+def without_repeats(row: Row) -> dict[str, Any]:
     """The row less what says nothing new: a one-turn conversation, or an empty list of calls."""
     messages = row.get("messages") or ()
     one_turn = row.get("input") and sum(one["role"] == "user" for one in messages) < 2
@@ -67,7 +67,7 @@ def _call(call: Row) -> str:
     return f"{call['name']}({call['args'] or ''}) -> {'ERROR: ' * bool(call['is_error'])}{outcome}"
 
 
-def _only(values: list[str | None]) -> str | None:
+def _only(values: Sequence[str | None]) -> str | None:
     return values[0] if values else None
 
 

@@ -10,8 +10,9 @@ import polars as pl
 
 from evalkit.errors import ArgumentError, ModelError, StoreError
 from evalkit.frames.schemas import Kind
-from evalkit.models.asking import Asker, Forecast, run_all
+from evalkit.models.asking import Asker, run_all
 from evalkit.models.client import check_count, checked_options
+from evalkit.models.forecast import Forecast
 from evalkit.models.model import Model
 from evalkit.models.reply import CallFailed, Reply, total
 from evalkit.models.session import Session
@@ -79,7 +80,7 @@ class Judge(AsyncScorer):
         self.model.prepare(session)
 
     def estimate(self, rows: pl.DataFrame) -> Forecast:
-        asker, forecast = Asker(self.model, Session(progress=False)), Forecast(self.model.name)
+        asker, forecast = Asker(self.model, Session(progress=False)), Forecast(self.model)
 
         def foresee(questions: list[Question], draw: int) -> list[Any] | None:
             found = [
@@ -101,8 +102,7 @@ class Judge(AsyncScorer):
 
     async def evaluate(self, rows: pl.DataFrame, session: Session) -> pl.DataFrame:
         if session.budget.capped:
-            need = self.estimate(rows)
-            session.plan(need.cost_usd or 0, need.input_tokens + need.output_tokens)
+            self.estimate(rows).announce(session)
         asker, traces = Asker(self.model, session), self._rows(rows)
         draws = [Draw() for _ in range(len(traces) * self.repeats)]
         session.expect(len(draws))
@@ -126,7 +126,8 @@ class Judge(AsyncScorer):
         return outcome_frame([self._outcome(one) for one in by_row])
 
     def _rows(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
-        wanted = dict.fromkeys([*self.method.columns, *self.method.reads])
+        needed = [one for need in self.needs for one in ([need] if isinstance(need, str) else need)]
+        wanted = dict.fromkeys([*self.method.columns, *self.reads, *needed])
         present = [column for column in wanted if column in rows.columns]
         return rows.select(present).to_dicts() if present else [{}] * rows.height
 

@@ -150,9 +150,10 @@ def _refuse_repeated_rows(frame: pl.DataFrame, argument: str) -> None:
 
 
 def _distinct(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Distinct rows, in order. Scorers come in long runs, so only their starts are hashed."""
-    starts = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns)
-    return frame.select(columns).filter(starts).unique(maintain_order=True)
+    """Distinct rows, in order. Constant columns are left out of the key, which is far quicker."""
+    first, *rest = columns
+    varying = [name for name in rest if _varies(frame[name])]
+    return frame.select(columns).unique([first, *varying], keep="first", maintain_order=True)
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

@@ -8,8 +8,6 @@ import polars as pl
 
 from evalkit.analysis.inputs import ATTEMPTED, listed
 from evalkit.errors import DataError
-from evalkit.frames.boundary import is_frame
-from evalkit.frames.schemas import LABELS
 from evalkit.readers.labels import read_labels
 from evalkit.stats.selection import selection_p_value
 
@@ -40,6 +38,7 @@ class Labelled:
     assumed_random: bool  # some labels carry no record of how they were drawn
     by_class: bool  # some were drawn by class: good for error rates, not for rates or precision
     weighted: bool  # inclusion probabilities differ between labels
+    vouched: bool  # the user said how they were drawn, so their scores need not look typical
 
     @property
     def is_ratings(self) -> bool:
@@ -58,12 +57,12 @@ class Labelled:
         return [*notes, f"Labels left out: {left_out}."] if left_out else notes
 
     def looks_picked(self, rows: pl.DataFrame | None = None) -> bool:
-        """Whether labels of unknown origin sit on unusual scores (p < 0.001).
+        """Whether labels that should be a uniform draw sit on unusual scores (p < 0.001).
 
         `rows` is part of `self.rows`, such as one variant's; the default is all of it.
         """
         rows = self.rows if rows is None else rows
-        if not self.assumed_random or not rows["label"].has_nulls():
+        if self.vouched or self.weighted or self.by_class or not rows["label"].has_nulls():
             return False
         scorers = (
             rows.lazy()
@@ -103,7 +102,12 @@ def join_labels(
             "as in `pass_when=lambda rating: rating >= 4`."
         )
     n_unknown = 0
-    if "trace_id" not in votes.columns or votes["trace_id"].has_nulls():
+    # Labels read from a table of traces have ids made from its content, which may not be ours.
+    if "sample_id" in votes.columns and not votes["trace_id"].has_nulls():
+        shared = frame.select("trace_id").join(votes, on="trace_id", how="semi").height
+        if not shared and not votes["sample_id"].has_nulls():
+            votes = votes.with_columns(trace_id=pl.lit(None, pl.String))
+    if votes["trace_id"].has_nulls():
         votes, n_unknown = _find_traces(votes, frame)
     traces = _one_per_trace(votes)
     picked = pl.col("drawn").eq_missing("picked")
@@ -138,17 +142,16 @@ def join_labels(
         ).item(),
         by_class=bool((used["drawn"] == "by_class").any()),
         weighted=used["probability"].drop_nulls().round(12).n_unique() > 1,
+        # The widget records a probability, but only within the traces that it was given.
+        vouched=drawn is not None
+        or used.select(
+            (pl.col("drawn").is_not_null() & pl.col("probability").is_null()).all()
+        ).item(),
     )
 
 
 def _read(labels: Any, pass_when: Any, drawn: Any) -> pl.DataFrame:
-    source = labels if is_frame(labels) else getattr(labels, "frame", labels)
-    votes: pl.DataFrame = read_labels(source, pass_when=pass_when, drawn=drawn)
-    votes = votes.drop_nulls("label").with_columns(
-        pl.lit(None, LABELS[name]).alias(name)
-        for name in ("rater", "drawn", "probability")
-        if name not in votes.columns
-    )
+    votes: pl.DataFrame = read_labels(labels, pass_when=pass_when, drawn=drawn)
     if votes.is_empty():
         raise DataError("`labels` holds no labels yet. Label some traces first.")
     return votes
@@ -156,8 +159,6 @@ def _read(labels: Any, pass_when: Any, drawn: Any) -> pl.DataFrame:
 
 def _find_traces(votes: pl.DataFrame, frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Fill `trace_id` from the sample, variant and trial. Also counts labels that find no trace."""
-    if "trace_id" not in votes.columns:
-        votes = votes.with_columns(trace_id=pl.lit(None, pl.String))
     loose = votes.filter(pl.col("trace_id").is_null()).drop("trace_id")
     keys = [
         key

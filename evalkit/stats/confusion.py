@@ -1,0 +1,116 @@
+"""How verdicts agree with labels, with intervals that treat the sample as the unit."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkit.stats.intervals import Floats, effective_size, wilson
+
+Flags: TypeAlias = NDArray[np.bool_]
+Codes: TypeAlias = NDArray[np.intp]
+
+# Numerator and denominator, over the cells: bad failed, bad passed, good failed, good passed.
+_RATIOS = {
+    "sensitivity": ((0, 0, 0, 1), (0, 0, 1, 1)),
+    "specificity": ((1, 0, 0, 0), (1, 1, 0, 0)),
+    "precision": ((0, 0, 0, 1), (0, 1, 0, 1)),
+    "accuracy": ((1, 0, 0, 1), (1, 1, 1, 1)),
+}
+
+
+class Estimate(NamedTuple):
+    """A figure and its 95% interval. All three are NaN when there is nothing to go on."""
+
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+    def complement(self) -> "Estimate":
+        return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
+
+    def widened(self, other: "Estimate") -> "Estimate":
+        """This figure, with an interval that takes in the other's too."""
+        value = other.value if np.isnan(self.value) else self.value
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return Estimate(value, float(low), float(high))
+
+
+def rare_event_interval(share: float, n: float) -> Estimate:
+    """Wilson's interval, with the exact Poisson bound when only one to three events were seen.
+
+    Wilson's alone covers as little as 84% there.
+    """
+    from scipy.special import gammaincinv
+
+    low, high = map(float, wilson(share, n))
+    if 0 < share * n < 3.5:
+        low = min(low, gammaincinv(share * n, 0.05) / n)
+    if 0 < (1 - share) * n < 3.5:
+        high = max(high, 1 - gammaincinv((1 - share) * n, 0.05) / n)
+    return Estimate(float(share), float(low), float(high))
+
+
+def _ratio(totals: Floats, products: Floats, top: Floats, bottom: Floats) -> Estimate:
+    """A ratio of sums over samples, from the sums of their cells and of the cells' products."""
+    if (rows := totals @ bottom) <= 0:
+        return Estimate()
+    share = min(totals @ top / rows, 1.0)
+    residual = top - share * bottom
+    n = rows**2 / (bottom @ products @ bottom)
+    variance = n * max(residual @ products @ residual, 0) / rows**2
+    return rare_event_interval(share, float(effective_size(share, variance, n)))
+
+
+def _cell_sums(
+    cells: Codes, kinds: int, samples: Codes, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    size = (int(samples.max(initial=0)) + 1) * kinds
+    table = np.bincount(samples * kinds + cells, weights, size).reshape(-1, kinds).astype(float)
+    return np.bincount(cells, weights, kinds).astype(float), table.T @ table
+
+
+def share_of(hits: Flags, samples: Codes, weights: Floats | None = None) -> Estimate:
+    """The share of rows that are hits."""
+    sums = _cell_sums(hits.astype(np.intp), 2, samples, weights)
+    return _ratio(*sums, np.array([0.0, 1.0]), np.ones(2))
+
+
+def confusion_metrics(
+    passed: Flags, good: Flags, samples: Codes, weights: Floats | None = None
+) -> dict[str, Estimate]:
+    """Sensitivity, specificity and the rest. Kappa and F1 come without an interval."""
+    totals, products = _cell_sums(2 * good + passed, 4, samples, weights)
+    found = {
+        name: _ratio(totals, products, *np.array(parts, float)) for name, parts in _RATIOS.items()
+    }
+    rates = np.array([found["sensitivity"], found["specificity"]])
+    mean = rates[:, 0].mean()
+    _, down, up = np.hypot(*(rates - rates[:, :1])) / 2
+    wrong, right = totals[1] + totals[2], 2 * totals[3]
+    return {
+        **found,
+        "false_pass": found["specificity"].complement(),
+        "false_fail": found["sensitivity"].complement(),
+        "balanced_accuracy": Estimate(mean, mean - down, mean + up),
+        "f1": Estimate(right / (right + wrong) if right + wrong else np.nan),
+        "kappa": Estimate(kappa(totals)),
+    }
+
+
+def kappa(cells: Floats) -> float:
+    """Cohen's kappa from the four counts (no-no, no-yes, yes-no, yes-yes); NaN if undefined."""
+    neither, second, first, both = map(float, cells)
+    chance = (neither + second) * (second + both) + (neither + first) * (first + both)
+    return 2 * (neither * both - first * second) / chance if chance else np.nan
+
+
+def rater_alpha(values: Floats, units: Codes) -> float:
+    """Krippendorff's alpha with squared differences, which for 0/1 votes is the nominal alpha."""
+    shared = np.bincount(units)[units] > 1
+    values, units = values[shared], units[shared]
+    if not len(values) or values.min() == values.max():
+        return np.nan
+    sizes = np.bincount(units)[units]
+    within = np.square(values - np.bincount(units, values)[units] / sizes) * sizes / (sizes - 1)
+    return float(1 - within.mean() / values.var(ddof=1))

@@ -1,0 +1,147 @@
+"""AUC and rank correlations, with intervals and paired tests clustered by sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evalkit.stats.confusion import Codes, Estimate, Flags
+from evalkit.stats.intervals import Floats, effective_size, wilson
+
+_TABLE_CELLS = 250_000
+
+
+class Levels(NamedTuple):
+    """Values as positions among the sorted distinct values, so that ranking is only counting."""
+
+    values: Floats
+    codes: Codes
+
+    @classmethod
+    def of(cls, values: Floats) -> "Levels":
+        distinct = np.unique(values)
+        if len(distinct) <= 64:
+            return cls(distinct, np.searchsorted(distinct, values))
+        return cls(*np.unique(values, return_inverse=True))
+
+    def take(self, rows: Flags | Codes) -> "Levels":
+        return Levels(self.values, self.codes[rows])
+
+    def ranks(self) -> Floats:
+        """Ranks scaled to lie between 0 and 1, ties sharing their mean."""
+        return _share_below(np.bincount(self.codes).astype(float))[self.codes]
+
+
+def _share_below(counts: Floats) -> Floats:
+    return np.asarray((counts.cumsum() - counts / 2) / counts.sum())
+
+
+class Influence(NamedTuple):
+    """A statistic, and each row's part in its error: their sum over samples gives its variance."""
+
+    value: float
+    rows: Floats
+
+    def variance(self, samples: Codes) -> float:
+        return float(np.square(np.bincount(samples, self.rows)).sum())
+
+
+def auc_influence(levels: Levels, good: Flags, weights: Floats | None = None) -> Influence:
+    """AUC by DeLong's placements. Both classes must be present."""
+    cells = 2 * levels.codes + good
+    bad_at, good_at = np.bincount(cells, weights, 2 * len(levels.values)).reshape(-1, 2).T
+    beats, beaten_by = _share_below(bad_at), 1 - _share_below(good_at)
+    value = min(float(beats @ good_at / good_at.sum()), 1.0)
+    parts = np.column_stack([(beaten_by - value) / bad_at.sum(), (beats - value) / good_at.sum()])
+    rows = parts.ravel()[cells]
+    return Influence(value, rows if weights is None else rows * weights)
+
+
+def class_sizes(good: Flags, samples: Codes, weights: Floats | None = None) -> Floats:
+    """How many equally weighted, independent rows the bad and the good rows are each worth."""
+    sums = np.bincount(2 * samples + good, weights, 2 * int(samples.max()) + 2).astype(float)
+    return np.array([side.sum() ** 2 / (side @ side) for side in (sums[::2], sums[1::2])])
+
+
+def auc(levels: Levels, good: Flags, samples: Codes, weights: Floats | None = None) -> Estimate:
+    """AUC with DeLong's variance, padded as a bounded mean is so that few labels don't mislead."""
+    if good.all() or not good.any():
+        return Estimate()
+    found = auc_influence(levels, good, weights)
+    sizes = class_sizes(good, samples, weights)
+    sums = np.bincount(2 * samples + good, found.rows, 2 * int(samples.max()) + 2)
+    bad_part, good_part = sums[::2], sums[1::2]
+    variances = np.array([bad_part @ bad_part, good_part @ good_part])
+    variances += max(bad_part @ good_part, 0)
+    n = 1 / (1 / effective_size(found.value, variances * sizes, sizes)).sum()
+    return Estimate(found.value, *map(float, wilson(found.value, n)))
+
+
+def correlation_influence(x: Floats, y: Floats) -> Influence:
+    """Pearson's correlation; NaN where either side is constant."""
+    if np.isnan(value := pearson(x, y)):
+        return Influence(value, np.zeros(len(x)))
+    x, y = (x - x.mean()) / x.std(), (y - y.mean()) / y.std()
+    return Influence(value, (x * y - value * (x * x + y * y) / 2) / len(x))
+
+
+def correlation(x: Floats, y: Floats, samples: Codes) -> Estimate:
+    """The correlation of two sets of ranks, with an interval on Fisher's scale."""
+    from scipy.special import stdtrit
+
+    found = correlation_influence(x, y)
+    n = np.count_nonzero(np.bincount(samples))
+    if np.isnan(found.value) or n < 4:
+        return Estimate(found.value)
+    value = float(np.clip(found.value, -0.9999, 0.9999))
+    clustered = found.variance(samples) * n / (n - 3) / (1 - value**2) ** 2
+    reach = stdtrit(n - 2, 0.975) * np.sqrt(max(clustered, (1 + value**2 / 2) / (len(x) - 3)))
+    low, high = np.tanh(np.arctanh(value) + np.array([-reach, reach]))
+    return Estimate(found.value, min(float(low), found.value), max(float(high), found.value))
+
+
+def paired_difference(
+    first: Influence, second: Influence, samples: Codes, sizes: Floats
+) -> tuple[Estimate, float]:
+    """The difference of two statistics on the same rows, and its p-value.
+
+    `sizes` counts the independent units in each class. The padding, one contrary unit in each,
+    keeps a few units that happen to agree from looking like certainty.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    difference = Influence(first.value - second.value, first.rows - second.rows)
+    error = np.sqrt(difference.variance(samples) + (1 / sizes**2).sum() / 2)
+    freedom = max(sizes.sum() - len(sizes), 1)
+    value, reach = difference.value, float(stdtrit(freedom, 0.975) * error)
+    p_value = float(2 * stdtr(freedom, -abs(value) / error))
+    return Estimate(value, value - reach, value + reach), p_value
+
+
+def pearson(x: Floats, y: Floats) -> float:
+    if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
+        return np.nan
+    x, y = x - x.mean(), y - y.mean()
+    return float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1, 1))
+
+
+def correlations(x: Levels, y: Levels) -> tuple[float, float, float]:
+    """Pearson's r, Spearman's rho and Kendall's tau-b; NaN where either side is constant."""
+    linear = pearson(x.values[x.codes], y.values[y.codes])
+    if np.isnan(linear):
+        return np.nan, np.nan, np.nan
+    return linear, pearson(x.ranks(), y.ranks()), _kendall(x, y)
+
+
+def _kendall(x: Levels, y: Levels) -> float:
+    x, y = sorted((x, y), key=lambda side: len(side.values))
+    rows, columns, n = len(x.values), len(y.values), len(x.codes)
+    if rows * columns > max(_TABLE_CELLS, 12 * n):
+        from scipy.stats import kendalltau
+
+        return float(kendalltau(x.codes, y.codes, method="asymptotic").statistic)
+    table = np.bincount(x.codes * columns + y.codes, minlength=rows * columns).reshape(rows, -1)
+    earlier = table.cumsum(axis=0)[:-1]
+    running = earlier.cumsum(axis=1)
+    balance = (table[1:] * (2 * running - earlier - running[:, -1:])).sum()
+    untied = [(n * n - float(np.square(table.sum(axis=axis)).sum())) / 2 for axis in (0, 1)]
+    return float(balance / np.sqrt(untied[0] * untied[1]))

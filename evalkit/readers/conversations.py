@@ -1,0 +1,62 @@
+"""Flat rows that hold a conversation."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from evalkit.frames.cells import CellError, describe
+from evalkit.frames.lists import python_values
+from evalkit.frames.literals import parse_nested
+from evalkit.readers.messages import conversation_fields, is_conversation
+from evalkit.readers.source import SHAPE_ERRORS, explain
+from evalkit.readers.table import Table, first_value, values
+
+
+def with_conversations(table: Table) -> Table:
+    """Fill in what the messages say, wherever the row's own columns are silent."""
+    name = "messages" if "messages" in table.columns else "input"
+    if name not in table.columns:
+        return table
+    if name == "input" and not _is_prompt(first_value(table.columns[name])):
+        return table
+    rows, problems = [], {}
+    for index, cell in enumerate(python_values(table.columns[name])):
+        try:
+            rows.append(_fields(cell) if name == "messages" else _prompt_fields(cell))
+        except SHAPE_ERRORS as error:
+            problems[index] = describe(name, cell, f"is not a conversation: {explain(error)}")
+    if problems:
+        raise CellError(problems)
+    columns = table.columns | {name: [None] * table.height}
+    for key in {key for row in rows for key in row}:
+        derived = [row.get(key) for row in rows]
+        if key in columns:
+            pairs = zip(values(columns[key]), derived, strict=True)
+            derived = [value if own is None else own for own, value in pairs]
+        columns[key] = derived
+    return replace(table, columns=columns)
+
+
+def _fields(cell: Any) -> dict[str, Any]:
+    if isinstance(cell, str):
+        cell = parse_nested(cell) if cell.strip() else None
+    return {} if cell is None or cell != cell else conversation_fields(cell)
+
+
+def _is_prompt(cell: Any) -> bool:
+    if isinstance(cell, str) and cell.lstrip().startswith("[{"):
+        with suppress(ValueError):
+            cell = parse_nested(cell)
+    return isinstance(cell, list) and is_conversation(cell)
+
+
+def _prompt_fields(cell: Any) -> dict[str, Any]:
+    """An input made of messages. Its assistant turns may be examples rather than the answer."""
+    if not _is_prompt(cell):
+        return {"input": cell}
+    fields = _fields(cell)
+    messages = fields["messages"] or []
+    if messages and messages[-1]["role"] != "user" and fields["output"] is not None:
+        return fields
+    asked = [message["content"] for message in messages if message["role"] == "user"]
+    return {"input": asked[-1] if asked else fields["input"], "messages": messages}

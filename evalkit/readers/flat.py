@@ -1,0 +1,102 @@
+"""Flat tables: one row for each trace, score or label."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from evalkit.frames.schemas import LABELS, SCORES, TRACES
+from evalkit.readers.json_records import Records
+from evalkit.readers.names import KNOWN_NAMES, plain_name
+from evalkit.readers.sheets import UNNAMED
+from evalkit.readers.source import Source
+from evalkit.readers.table import Table
+
+
+def has_schema(names: Any, schema: pl.Schema) -> bool:
+    return all(name in names for name in schema)
+
+
+def _is_ours(names: Any) -> bool:
+    return any(has_schema(names, schema) for schema in (TRACES, SCORES, LABELS))
+
+
+def is_export(source: Source) -> bool:
+    """Whether the source holds one of evalkit's own frames."""
+    first = next(iter(source.peek()), None)
+    return isinstance(first, dict) and _is_ours(first)
+
+
+def read_table(source: Source) -> Iterator[Table]:
+    if source.is_tabular or source.kind == "binary":
+        yield from map(_without_margins, source.tables())
+        return
+    for number, records in enumerate(source.record_batches()):
+        if number == 0 and len(records.values) == 1 and len(source.peek()) == 1:
+            rows = _unwrapped(records.values[0])
+            records = Records(rows, [records.lines[0] if len(rows) == 1 else 0] * len(rows))
+        if set(map(type, records.values)) - {dict}:
+            records = _only_dicts(records, source)
+        yield Table.of_dicts(records.values, records.lines)
+
+
+def _without_margins(table: Table) -> Table:
+    """Drop nameless columns that are empty, or that are the index which pandas writes."""
+
+    def is_margin(name: str, cells: Any) -> bool:
+        if not (name.startswith(UNNAMED) and name.removeprefix(UNNAMED).isdigit()):
+            return False
+        counts = cells.cast(pl.Int64, strict=False) if name == f"{UNNAMED}1" else None
+        return cells.null_count() == len(cells) or (
+            counts is not None
+            and not counts.has_nulls()
+            and (_is_ours(table.columns) or (counts[0] == 0 and (counts.diff() == 1).all()))
+        )
+
+    columns = {name: cells for name, cells in table.columns.items() if not is_margin(name, cells)}
+    return replace(table, columns=columns)
+
+
+def _unwrapped(document: Any) -> list[Any]:
+    """The rows of a lone JSON value: itself, a list that it wraps, or one of pandas' layouts."""
+    if not isinstance(document, dict) or not document:
+        return document if isinstance(document, list) else [document]
+    cells = list(document.values())
+    known = [key for key in document if plain_name(str(key)) in KNOWN_NAMES]
+    if {"columns", "data"} <= set(document) <= {"columns", "data", "index"}:
+        return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+    if all(isinstance(cell, dict) for cell in cells):
+        if not known:  # rows by their id or index
+            counted = list(document) == [str(index) for index in range(len(cells))]
+            return cells if counted else [{"id": key} | row for key, row in document.items()]
+        if all(cell.keys() == cells[0].keys() for cell in cells) and all(
+            str(index).isdigit() for index in cells[0]
+        ):
+            return [{key: document[key][index] for key in document} for index in cells[0]]
+    lengths = {len(cell) if isinstance(cell, list) else None for cell in cells}
+    if len(known) > 1 and len(lengths) == 1 and None not in lengths:
+        return [dict(zip(document, row, strict=True)) for row in zip(*cells, strict=True)]
+    lists = [
+        cell
+        for key, cell in document.items()
+        if key not in known or key == "labels"
+        if isinstance(cell, list) and cell and all(isinstance(item, dict) for item in cell)
+    ]
+    content = {"input", "output", "question", "messages", "traj", "label", "score"} & set(document)
+    return lists[0] if len(lists) == 1 and not content else [document]
+
+
+def _only_dicts(records: Records, source: Source) -> Records:
+    rows, lines = [], []
+    for value, line in zip(*records, strict=True):
+        if hasattr(value, "model_dump"):
+            value = value.model_dump()
+        if isinstance(value, Mapping):
+            rows.append(dict(value))
+            lines.append(line)
+        else:
+            source.broken(
+                line, f"the record is {repr(value)[:40]}, not an object with named fields"
+            )
+    return Records(rows, lines)

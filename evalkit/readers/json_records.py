@@ -1,0 +1,130 @@
+"""The records of JSON text, each with its line."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from evalkit.frames.literals import loads, well_formed
+from evalkit.readers.streams import Block
+
+Report = Callable[[int, str], None]
+
+TOO_DEEP = "the record is nested deeper than Python's recursion limit (1,000 levels by default)"
+_GAP = re.compile(r"[\s,\ufeff]*")
+_decode = msgspec.json.Decoder().decode
+_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class Record(NamedTuple):
+    value: Any
+    line: int
+
+
+class Records(NamedTuple):
+    """Many records as two columns, which is cheaper than many `Record`s."""
+
+    values: list[Any]
+    lines: Sequence[int]
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
+    if isinstance(error, json.JSONDecodeError):
+        return f"this is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+    if isinstance(error, UnicodeError):
+        return "the bytes are not UTF-8 text; name the file's encoding, as in encoding='gbk'"
+    return f"this is not valid JSON ({error})"
+
+
+def from_lines(block: Block, broken: Report) -> Records:
+    lines = block.data.removesuffix(b"\n").split(b"\n")
+    numbers = range(block.first_line, block.first_line + len(lines))
+    try:
+        return Records(list(map(_decode, lines)), numbers)
+    except (ValueError, RecursionError):
+        pass
+    values, kept = [], []
+    for number, line in zip(numbers, lines, strict=True):
+        if line := line.strip().removeprefix(b"\xef\xbb\xbf").removesuffix(b","):
+            try:
+                values.append(loads(line))
+                kept.append(number)
+            except (ValueError, RecursionError) as error:
+                broken(number, _problem(error))
+    return Records(values, kept)
+
+
+def from_document(data: bytes, broken: Report) -> Records:
+    """The items of a top-level array, or else each top-level value."""
+    try:
+        if not re.match(rb"\s*\[", data):
+            return Records([_decode(data)], [1])
+        items = _items(data)
+        return Records(list(map(_decode, items)), list(_item_lines(data, items)))
+    except (ValueError, RecursionError):
+        return _leniently(data, broken)
+
+
+def _item_lines(data: bytes, items: list[msgspec.Raw]) -> Iterator[int]:
+    line, counted, position = 1, 0, data.index(b"[") + 1
+    for item in items:
+        position = data.index(memoryview(item)[0], position)
+        line += data.count(b"\n", counted, position)
+        counted, position = position, position + len(item)
+        yield line
+
+
+def _leniently(data: bytes, broken: Report) -> Records:
+    """The slow way: it takes NaN and documents end to end, and finds the line of a fault."""
+    values, lines = [], []
+    line, counted, decode = 1, 0, json.JSONDecoder().raw_decode
+    try:
+        text, position, in_array = data.decode(), 0, False
+        while (position := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+            line += text.count("\n", counted, position)
+            counted = position
+            if text[position] == ("]" if in_array else "["):
+                position, in_array = position + 1, not in_array
+                continue
+            value, position = decode(text, position)
+            values.append(well_formed(value))
+            lines.append(line)
+        if in_array:
+            broken(line, "the file ends inside its list, so it was cut short")
+    except (ValueError, RecursionError) as error:
+        if isinstance(error, UnicodeDecodeError):
+            line = data.count(b"\n", 0, error.start) + 1
+        broken(getattr(error, "lineno", line), f"{_problem(error)}, so nothing after it is read")
+    return Records(values, lines)
+
+
+def is_json(head: bytes, suffix: str) -> bool:
+    start = head.lstrip()[:1]
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return bool(start)
+    return bool(re.match(rb'\s*(?:\{\s*["}]|\[\s*[][{])', head))
+
+
+def is_lines(head: bytes, suffix: str) -> bool:
+    """Whether JSON text has one record a line, rather than being one document."""
+    first, *others = head.strip().splitlines()
+    if not others:
+        return suffix != ".json" and (suffix in (".jsonl", ".ndjson") or first.startswith(b"{"))
+    if _is_whole(first):
+        return True
+    # Either a document, or lines of which the first is broken.
+    return not first.startswith(b"[") and any(
+        line.startswith(b"{") and _is_whole(line) for line in others[:5]
+    )
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        loads(line.strip().removesuffix(b","))
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -67,6 +67,8 @@ class _UsersCode(Scorer):
 class _Function(_UsersCode):
     function: Callable[..., Any]
     read: Callable[[Any], Result] = read_result
+    requires: tuple[str, ...] = ()  # columns beyond those that the parameters name
+    takes_output: bool = False  # its one argument is the output, whatever the parameter is called
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Call the function itself."""
@@ -88,12 +90,23 @@ class _Function(_UsersCode):
 
     @property
     def reads(self) -> tuple[str, ...]:
+        if self.takes_output:
+            return ("output",)
         named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-        return tuple(p.name for p in self._parameters if p.kind in named and p.default is p.empty)
+        required = [p.name for p in self._parameters if p.kind in named and p.default is p.empty]
+        return (*required, *self.requires)
+
+    def _call(self, arguments: dict[str, Any]) -> Any:
+        return (
+            self.function(arguments["output"]) if self.takes_output else self.function(**arguments)
+        )
 
     def _arguments(self, rows: pl.DataFrame) -> Iterator[dict[str, Any]]:
         """The keyword arguments for each row. A null gives way to the parameter's default."""
         wanted = {p.name: p for p in self._parameters if p.name in rows.columns}
+        if self.takes_output:
+            yield from ({"output": text or ""} for text in rows["output"].to_list())
+            return
         optional = [name for name, p in wanted.items() if p.default is not p.empty]
         rows = rows.with_columns(pl.col("output").fill_null(""))
         if "expected" in wanted and wanted["expected"].annotation in (str, "str"):
@@ -121,7 +134,7 @@ class FunctionScorer(_Function, Rule):
         results = []
         for arguments in self._arguments(rows.frame()):
             try:
-                results.append(self.read(self.function(**arguments)))
+                results.append(self.read(self._call(arguments)))
             except Exception as error:
                 results.append(failure(error))
         return from_results(results)
@@ -150,7 +163,7 @@ class AsyncFunctionScorer(_Function, AsyncScorer):
     async def _score(self, arguments: dict[str, Any]) -> Result:
         try:
             async with asyncio.timeout(self.timeout) as deadline:
-                return self.read(await self.function(**arguments))
+                return self.read(await self._call(arguments))
         except Exception as error:
             if deadline.expired():
                 return None, "error", f"No result within {self.timeout:g} s. Raise `timeout=`."

@@ -21,7 +21,7 @@ import polars as pl
 
 from evalkit.errors import ArgumentError
 from evalkit.frames.schemas import Kind, Status
-from evalkit.scoring.fingerprint import fingerprint
+from evalkit.models.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping

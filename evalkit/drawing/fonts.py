@@ -6,6 +6,7 @@ from functools import cache
 
 import regex
 from matplotlib import font_manager
+from matplotlib.text import Text
 
 from evalkit.errors import EvalkitWarning
 
@@ -31,11 +32,20 @@ _CJK_FONTS = (
 )
 
 
-def families_for(text: str) -> list[str]:
-    """The font families to try, in order, for each character of `text`."""
-    if not _CJK_TEXT.search(text):
-        return [BASE]
-    return [BASE, _cjk_font()]
+def fit_font(text: Text) -> None:
+    """Add a font that has the text's Chinese, Japanese or Korean characters, if it holds any."""
+    if not _CJK_TEXT.search(text.get_text()):
+        return
+    font = _cjk_font()
+    text.set_fontfamily([*dict.fromkeys([*text.get_fontfamily(), font])])
+    if not _has_bold(font):
+        text.set_fontweight("normal")
+
+
+@cache
+def _has_bold(name: str) -> bool:
+    fonts = font_manager.fontManager.ttflist
+    return any(font.name == name and font.weight in (700, "bold") for font in fonts)
 
 
 @cache

@@ -159,7 +159,7 @@ def name_rows(ax: Axes, names: Iterable[object]) -> None:
 def name_columns(ax: Axes, names: Iterable[object]) -> None:
     """Name x = 0, 1, ..., slanted if the names would collide."""
     labels = [shorten(name) for name in names]
-    needed = max(map(_columns, labels), default=0) * len(labels) * 0.075
+    needed = max(map(columns, labels), default=0) * len(labels) * 0.075
     if needed > 0.8 * ax.bbox.width / ax.figure.dpi:
         ax.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
     else:
@@ -185,10 +185,10 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, object]] | None = None) -> 
 def shorten(name: object, width: int = 34) -> str:
     """`name` on one line of at most `width` columns. Both ends stay, as names often share one."""
     text = " ".join(str(name).split())
-    if _columns(text) <= width:
+    if columns(text) <= width:
         return text
     keep = min(len(text), width - 1)
-    while _columns(short := f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}") > width:
+    while columns(short := f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}") > width:
         keep -= 1
     return short
 
@@ -207,7 +207,8 @@ def png(draw: Callable[[], Axes | Figure], *, dpi: int = 144) -> bytes:
     return buffer.getvalue()
 
 
-def _columns(text: str) -> int:
+def columns(text: str) -> int:
+    """The width of `text` in letters, with a Chinese character counting as two."""
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
@@ -216,7 +217,7 @@ def _has_names(ax: Axes) -> bool:
 
 
 def _wrap(text: str, inches: float, points: float) -> str:
-    fitting = inches * 72 / (points * 0.58) * len(text) / max(_columns(text), 1)
+    fitting = inches * 72 / (points * 0.58) * len(text) / max(columns(text), 1)
     return "\n".join(textwrap.fill(line, max(int(fitting), 12)) for line in text.splitlines())
 
 
@@ -235,5 +236,4 @@ def _fix_text(drawn: Axes | Figure) -> None:
                 axis.get_majorticklabels()  # tick labels get their text only when asked for
     for text in scope.findobj(Text):
         text.set_parse_math(False)
-        if not text.get_text().isascii():
-            text.set_fontfamily(fonts.families_for(text.get_text()))
+        fonts.fit_font(text)

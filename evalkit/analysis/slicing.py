@@ -1,0 +1,169 @@
+"""Cutting traces into slices: by a column's values, its ranges, or the items of its lists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evalkit.analysis.calibration import Calibration
+from evalkit.analysis.clearing import cleared
+from evalkit.analysis.inputs import ScorerInfo, listed, pick_scorers
+from evalkit.errors import ArgumentError, DataError
+from evalkit.frames.boundary import Frame, to_polars
+from evalkit.frames.schemas import COPIED_TO_SCORES, JUDGE_COLUMNS, SCORES, TRACES
+from evalkit.frames.traces import conform_traces
+
+_MOST_VALUES = 50  # a column with more is taken for free text, unless it is asked for by name
+_FEW_NUMBERS = 8
+_OF_THE_SCORE = {*SCORES, *JUDGE_COLUMNS, "breakdown", "scale_min", "scale_max"} - {
+    *COPIED_TO_SCORES,
+    "run_failed",
+}
+_DERIVED = {
+    "tool": ("tool_calls", pl.col("tool_calls").list.eval(pl.element().struct.field("name"))),
+    "input length": ("input", pl.col("input").str.len_chars()),
+    "output length": ("output", pl.col("output").str.len_chars()),
+}
+
+
+def check_traces(traces: Frame, scores: pl.DataFrame | None = None) -> pl.DataFrame:
+    """`traces` as polars, with every traces column and the ids that `score` would give it."""
+    frame = conform_traces(to_polars(traces, "traces"))
+    if scores is not None and not scores["trace_id"].is_in(frame["trace_id"].implode()).any():
+        raise DataError(
+            "No row of `traces` has a trace_id that is in the scores. "
+            "Pass the traces that were scored."
+        )
+    return frame
+
+
+def check_thresholds(frame: pl.DataFrame, thresholds: Any) -> None:
+    """Refuse a threshold meant for a scorer that isn't there, which would otherwise go unused."""
+    if thresholds and isinstance(thresholds, Calibration | Mapping):
+        pick_scorers(frame, thresholds, "threshold")
+
+
+def threshold_for(scorer: ScorerInfo, thresholds: Any) -> Any:
+    """The scorer's own entry in a number, a calibration, or a dict of them; else 0.5."""
+    if isinstance(thresholds, Calibration):
+        thresholds = {thresholds.scorer: thresholds}
+    found = thresholds.get(scorer.name) if isinstance(thresholds, Mapping) else thresholds
+    return 0.5 if found is None else found
+
+
+def verdicts(frame: pl.DataFrame, scorer: ScorerInfo, thresholds: Any) -> pl.Series:
+    """Whether each of the scorer's rows clears its threshold; null where there is no score."""
+    return cleared(frame, scorer, threshold_for(scorer, thresholds))["score"] == 1
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """Which trace is in which slice, as parallel arrays. A list column puts a trace in several."""
+
+    names: list[str]
+    traces: NDArray[np.intp]
+    slices: NDArray[np.intp]
+
+
+class Slicer:
+    """Numbers the traces of a checked scores frame, and slices them.
+
+    `rows` is that frame with each row's trace number in `_trace`.
+    """
+
+    def __init__(self, frame: pl.DataFrame, traces: pl.DataFrame | None = None) -> None:
+        own = [column for column in frame.columns if column not in _OF_THE_SCORE]
+        first = frame.select(pl.col("trace_id").hash().arg_unique()).to_series()
+        self._facts = frame.select(own)[first]
+        numbers = self._facts.select("trace_id").with_row_index("_trace")
+        self.rows = frame.join(numbers, on="trace_id", how="left", maintain_order="left")
+        self.count = numbers.height
+        self._traces = numbers.select("trace_id").clear() if traces is None else traces
+        self._places = numbers.join(
+            self._traces.select("trace_id").with_row_index("place"),
+            on="trace_id",
+            how="left",
+            maintain_order="left",
+        )["place"]
+
+    def suggested(self) -> list[str]:
+        """The user's own columns of categories, then the tools called and the lengths of text."""
+        schema = {**self._traces.schema, **self._facts.schema}
+        own = [
+            name
+            for name, dtype in schema.items()
+            if name not in TRACES
+            and name not in SCORES
+            and dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.List(pl.String))
+            and 1 < _items(self.values(name))["value"].n_unique() <= _MOST_VALUES
+        ]
+        return [*own, *(name for name in self._derived() if name not in schema)]
+
+    def _derived(self) -> list[str]:
+        return [
+            name
+            for name, (source, _) in _DERIVED.items()
+            if source in self._traces.columns
+            and self._traces[source].null_count() < self._traces.height
+        ]
+
+    def values(self, column: str) -> pl.Series:
+        """The column's value for each trace, from the scores or else from the traces."""
+        if column in self._facts.columns and (
+            self._facts[column].count() or column not in self._traces.columns
+        ):
+            return self._facts[column]
+        if column in self._traces.columns or column in self._derived():
+            return self.of_traces(column if column in self._traces.columns else _DERIVED[column][1])
+        known = dict.fromkeys([*self._facts.columns, *self._traces.columns, *self._derived()])
+        raise ArgumentError(
+            f"There is no column {column!r} to slice by. Keep it when scoring (`keep=`) or pass "
+            f"`traces=`. The columns are: {listed(known, 40)}."
+        )
+
+    def of_traces(self, expression: str | pl.Expr) -> pl.Series:
+        """An expression over the traces frame, in the order of the trace numbers."""
+        return self._traces.select(expression).to_series().gather(self._places)
+
+    def members(self, column: str) -> Members:
+        items = _items(self.values(column))
+        value = items["value"]
+        if value.dtype.is_nested() or value.dtype.is_object():
+            raise ArgumentError(f"Column {column!r} holds records. Slice by one of their fields.")
+        if value.dtype.is_float():
+            value = value.fill_nan(None)
+        if value.dtype == pl.Datetime:
+            value = value.dt.date()
+        levels = value.drop_nulls().unique().sort()
+        if value.dtype.is_numeric() and len(levels) > _FEW_NUMBERS:
+            names, codes = _quarters(value)
+        else:
+            names = levels.cast(pl.String).to_list() if len(levels) else []
+            codes = value.replace_strict(levels, range(len(levels)), default=None)
+        if codes.has_nulls():
+            names, codes = [*names, "(none)"], codes.fill_null(len(names))
+        return Members(names, *(one.to_numpy().astype(np.intp) for one in (items["trace"], codes)))
+
+
+def _items(values: pl.Series) -> pl.DataFrame:
+    items = values.alias("value").to_frame().with_row_index("trace")
+    if values.dtype != pl.List:
+        return items
+    exploded = items.explode("value", empty_as_null=True)
+    return exploded if exploded["value"].dtype.is_nested() else exploded.unique(maintain_order=True)
+
+
+def _quarters(numbers: pl.Series) -> tuple[list[str], pl.Series]:
+    """Up to four ranges of similar size, each named by the least and the most that it holds."""
+    ordered = np.sort(numbers.drop_nulls().to_numpy())
+    tops = np.unique(ordered[[(len(ordered) - 1) * quarter // 4 for quarter in (1, 2, 3, 4)]])
+    names = []
+    for start, stop in pairwise([0, *np.searchsorted(ordered, tops, "right")]):
+        ends = (f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.4g}" for x in ordered[[start, stop - 1]])
+        names.append(" to ".join(dict.fromkeys(ends)))
+    codes = pl.Series(np.searchsorted(tops, numbers.to_numpy()))
+    return names, codes.set(numbers.is_null(), None)

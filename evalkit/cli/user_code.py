@@ -20,11 +20,9 @@ def load(reference: str | Path, *names: str, default: Any = _REQUIRED) -> Any:
 
     Names match in either letter case. A file runs once however many values are taken from it.
     """
-    file, _, chosen = str(reference).rpartition(":")
-    if file and chosen.isidentifier():
+    file, chosen = split_reference(reference)
+    if chosen:
         names, default = (chosen,), _REQUIRED
-    else:
-        file = str(reference)
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise ReadError(f"There is no Python file {file}.")
@@ -40,6 +38,11 @@ def load(reference: str | Path, *names: str, default: Any = _REQUIRED) -> Any:
         f"{file} defines no {' or '.join(f'`{name}`' for name in names)}. "
         f"Define it there, or name another variable as {file}:NAME."
     )
+
+
+def split_reference(reference: str | Path) -> tuple[str, str | None]:
+    file, _, name = str(reference).rpartition(":")
+    return (file, name) if file and name.isidentifier() else (str(reference), None)
 
 
 @cache

@@ -7,15 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+from typing import Any, ParamSpec, TypeVar, overload
 
 from evalkit.errors import ArgumentError, EvalkitWarning
 from evalkit.models import usage
 from evalkit.runs.observing import Observer, observe
 from evalkit.runs.values import arguments, as_json, as_text, describe, main_input, signature_of
-
-if TYPE_CHECKING:
-    from evalkit.scoring.protocol import Scorer
+from evalkit.scoring.job import as_scorers
+from evalkit.scoring.protocol import Scorer
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _current: ContextVar["Recording | None"] = ContextVar("evalkit_recording", default=None)
 
 # The latest scorers of each (step, function), for stored steps that a resumed run doesn't repeat.
-step_scorers_declared: dict[tuple[str, str], Sequence["Scorer"]] = {}
+step_scorers_declared: dict[tuple[str, str], Sequence[Scorer]] = {}
 experiments_running: set[object] = set()
 
 
@@ -35,8 +34,9 @@ class Recording:
     input: str | None = None
     step: str | None = None
     function: str | None = None
-    scorers: Sequence["Scorer"] = ()
+    scorers: Sequence[Scorer] = ()
     parent: "Recording | None" = None
+    is_live: bool = False
     output: Any = None
     error: str | None = None
     duration_ms: float | None = None
@@ -138,7 +138,9 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observer | None:
         recording = _recording_for(f"Tool {label!r}")
-        return recording and _ToolCall(recording, label, arguments(signature, args, kwargs))
+        return (
+            _ToolCall(recording, label, arguments(signature, args, kwargs)) if recording else None
+        )
 
     return observe(function, begin)
 
@@ -155,13 +157,13 @@ class _Step(Observer):
 
 
 @overload
-def step(function: F, /, *, name: str | None = None, scorers: Sequence["Scorer"] = ()) -> F: ...
+def step(function: F, /, *, name: str | None = None, scorers: Sequence[Scorer] = ()) -> F: ...
 @overload
 def step(
-    function: str | None = None, /, *, name: str | None = None, scorers: Sequence["Scorer"] = ()
+    function: str | None = None, /, *, name: str | None = None, scorers: Sequence[Scorer] = ()
 ) -> Callable[[F], F]: ...
 def step(
-    function: Any = None, /, *, name: str | None = None, scorers: Sequence["Scorer"] = ()
+    function: Any = None, /, *, name: str | None = None, scorers: Sequence[Scorer] = ()
 ) -> Any:
     """Record each call of a function as a row of its own, with `parent_id` and `step` set.
 
@@ -175,7 +177,7 @@ def step(
     label = name or name_of(function)
     source = f"{function.__module__}.{getattr(function, '__qualname__', label)}"
     signature = signature_of(function)
-    own = step_scorers_declared[label, source] = as_scorers(scorers)
+    own = step_scorers_declared[label, source] = optional_scorers(scorers)
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observer | None:
         if (parent := _recording_for(f"Step {label!r}")) is None:
@@ -188,8 +190,8 @@ def step(
     return observe(function, begin)
 
 
-def as_scorers(scorers: Any) -> tuple["Scorer", ...]:
-    return tuple(scorers) if isinstance(scorers, list | tuple) else (scorers,)
+def optional_scorers(scorers: Any) -> tuple[Scorer, ...]:
+    return as_scorers(scorers) if scorers else ()
 
 
 def name_of(function: Any) -> str:

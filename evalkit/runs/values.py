@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from evalkit.models.reply import Reply
 from evalkit.runs.observing import Yielded
 from evalkit.secrets import redact
 
@@ -38,6 +39,15 @@ def as_text(value: Any) -> str | None:
     if value is None:
         return None
     return _encodable(value) if isinstance(value, str) else as_json(value)
+
+
+def snapshot(value: Any) -> Any:
+    """A copy made of plain values, which the owner of `value` can no longer change."""
+    if value is None or isinstance(value, str | Reply):
+        return value
+    if isinstance(value, Yielded):
+        return Yielded(map(snapshot, value))
+    return json.loads(as_json(value))
 
 
 def _encodable(text: str) -> str:

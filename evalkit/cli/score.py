@@ -1,0 +1,66 @@
+"""`evalkit score`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evalkit.cli.files import check_outputs, scratch_beside, store_at
+from evalkit.cli.user_code import load
+from evalkit.errors import ArgumentError
+
+
+def score(
+    traces: Annotated[str, Argument(help="A file, a folder, a glob or a store.")],
+    scorers: Annotated[
+        str, Option("--scorers", "-s", help="FILE.py that defines `scorers`, or FILE.py:NAME.")
+    ],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A file for the scores. Parquet is written as it streams."),
+    ] = None,
+    format: Annotated[str | None, Option(help="The traces' format, if not detected.")] = None,
+    column: Annotated[list[str] | None, Option(help="OURS=THEIRS: maps a column.")] = None,
+    tool_error: Annotated[str | None, Option(help="A pattern for failed tool results.")] = None,
+    keep: Annotated[list[str] | None, Option(help="A column to copy to the scores.")] = None,
+    budget_usd: Annotated[float | None, Option(help="The most that judges may spend.")] = None,
+    run: Annotated[list[str] | None, Option(help="In a store: score only this run.")] = None,
+) -> None:
+    """Score traces. In a store, compute and keep whichever scores are missing."""
+    import polars as pl
+
+    import evalkit as ek
+
+    store = store_at(traces, run)
+    if store is None and output is None:
+        raise ArgumentError("Name a file for the scores, as in: --output scores.parquet")
+    if store is not None and (format or column or tool_error):
+        raise ArgumentError("--format, --column and --tool-error are for files, not for a store.")
+    check_outputs([traces], output)
+    chosen = load(scorers, "scorers")
+    if store is not None:
+        scores = store.score(chosen, run=run or None, keep=keep or (), budget_usd=budget_usd).lazy()
+    else:
+        lazy = ek.scan_traces(
+            traces, format=format, columns=_mapping(column), tool_error=tool_error
+        )
+        scores = ek.score(lazy, chosen, keep=keep or (), budget_usd=budget_usd)
+
+    if output and output.suffix.lower() == ".parquet":
+        with scratch_beside(output) as partial:
+            scores.sink_parquet(partial)
+            partial.replace(output)
+        scores = pl.scan_parquet(output, glob=False)
+    elif output:
+        ek.write(collected := scores.collect(), output)
+        scores = collected.lazy()
+    counts = scores.group_by("status").len().sort("len", descending=True).collect()
+    statuses = ", ".join(f"{count:,} {status}" for status, count in counts.rows()) or "none"
+    typer.echo(f"Scores in {output or traces}: {statuses}.")
+
+
+def _mapping(pairs: list[str] | None) -> dict[str, str] | None:
+    if bad := [pair for pair in pairs or () if "=" not in pair]:
+        raise ArgumentError(f"--column takes OURS=THEIRS, such as output=answer, not {bad[0]!r}.")
+    return dict(pair.split("=", 1) for pair in pairs) if pairs else None

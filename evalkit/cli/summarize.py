@@ -1,0 +1,38 @@
+"""`evalkit summarize`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evalkit.cli.files import check_outputs, show_summary, store_at
+from evalkit.errors import DataError
+
+
+def summarize(
+    scores: Annotated[str, Argument(help="A file of scores, or a store.")],
+    by: Annotated[list[str] | None, Option(help="A further column to split by.")] = None,
+    run: Annotated[
+        list[str] | None, Option(help="In a store: the run; by default the latest with scores.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="A file for the table.")] = None,
+) -> None:
+    """Print each scorer's mean with its 95% interval, and count what was not scored."""
+    import evalkit as ek
+
+    check_outputs([scores], output)
+    if store := store_at(scores, run):
+        for runs in [run] if run else [[name] for name in store.runs()["run"].reverse()]:
+            if (frame := store.scores(run=runs)).height:
+                break
+        else:
+            raise DataError(f"{scores} has no scores for this. Add some with `evalkit score`.")
+        typer.echo(f"Run {', '.join(runs)}")
+        by = list(dict.fromkeys(["run", *(by or ())])) if len(runs) > 1 else by
+    else:
+        frame = ek.read_scores(scores)
+    summary = ek.summarize(frame, by=by or None)
+    if output:
+        ek.write(summary, output)
+    show_summary(summary)

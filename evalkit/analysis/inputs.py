@@ -16,6 +16,18 @@ STATUSES: tuple[str, ...] = get_args(Status)
 ORIENTED = pl.when(pl.col("higher_is_better")).then(pl.col("score")).otherwise(-pl.col("score"))
 # Rows that the scorer was meant to score: it did, or it failed.
 ATTEMPTED = pl.col("status").is_in(["ok", "error"])
+# All that joining labels and computing figures need. Dropping the rest first saves copying it.
+ESSENTIALS = (
+    "trace_id",
+    "sample_id",
+    "variant",
+    "trial",
+    "step",
+    "scorer",
+    "score",
+    "status",
+    "higher_is_better",
+)
 
 _DEFAULTS = {"kind": "rule", "higher_is_better": True, "run_failed": False}
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evalkit.drawing import style
+from evalkit.stats.intervals import Floats
 
 _BINS = 25
 _FEW_SCORES = 12
@@ -43,27 +44,28 @@ def draw_calibration(picture: Picture, ax: Axes | None = None) -> Axes | Figure:
     return figure
 
 
-def _classes(picture: Picture, ax: Axes) -> None:
-    """Good traces rise from the line, and bad ones hang below it."""
-    curve = picture.curve
-    scores = curve["threshold"].to_numpy()
-    sides = [
-        ("good", picture.n_good, 1 - curve["false_fail"].to_numpy(), 1, style.PASS),
-        ("bad", picture.n_bad, curve["false_pass"].to_numpy(), -1, style.FAIL),
-    ]
-    for name, count, passing, direction, colour in sides:
-        if not count:
-            continue
-        shares = -np.diff(passing, append=0)
-        if len(scores) <= _FEW_SCORES:
-            width = np.clip(np.abs(np.diff(scores)).min(initial=1) * 0.8, 0.008, 0.04)
-            centres, heights = scores, shares
-        else:
-            heights, edges = np.histogram(scores, _BINS, (0, 1), weights=shares)
-            centres, width = (edges[1:] + edges[:-1]) / 2, 0.92 / _BINS
-        label = f"{name} ({count:,})"
-        ax.bar(centres, direction * heights, width, color=colour, label=label)
+def mirrored_bars(ax: Axes, scores: Floats, amounts: Floats, label: str, *, good: bool) -> None:
+    """A histogram of `amounts` at sorted `scores`: rising if `good`, and hanging if not."""
+    if len(scores) <= _FEW_SCORES:
+        width = np.clip(np.abs(np.diff(scores)).min(initial=1) * 0.8, 0.008, 0.04)
+    else:
+        amounts, edges = np.histogram(scores, _BINS, (0, 1), weights=amounts)
+        scores, width = (edges[1:] + edges[:-1]) / 2, 0.92 / _BINS
+    colour = style.PASS if good else style.FAIL
+    ax.bar(scores, amounts if good else -amounts, width, color=colour, label=label)
     ax.axhline(0, color=style.NEUTRAL, linewidth=0.8)
+
+
+def _classes(picture: Picture, ax: Axes) -> None:
+    curve = picture.curve
+    sides = [
+        ("good", picture.n_good, 1 - curve["false_fail"].to_numpy()),
+        ("bad", picture.n_bad, curve["false_pass"].to_numpy()),
+    ]
+    for name, count, passing in sides:
+        if count:
+            scores, shares = curve["threshold"].to_numpy(), -np.diff(passing, append=0)
+            mirrored_bars(ax, scores, shares, f"{name} ({count:,})", good=name == "good")
     ax.yaxis.set_major_formatter(lambda share, _: f"{abs(share) * 100:.3g}%")
     ax.set_ylabel("share of each class")
     if picture.n_good or picture.n_bad:

@@ -98,6 +98,29 @@ def confusion_metrics(
     }
 
 
+def excess_passes(
+    passed: Flags, good: Flags, samples: Codes, weights: Floats | None = None
+) -> Estimate:
+    """The share passed minus the share that is good, with a t interval.
+
+    One sample wrongly passed and one wrongly failed are added, as few mistakes prove little.
+    """
+    from scipy.special import stdtrit
+
+    totals, products = _cell_sums(2 * good + passed, 4, samples, weights)
+    excess = float((totals[1] - totals[2]) / totals.sum())
+    residual = np.array([0, 1, -1, 0]) - excess
+    n = totals.sum() ** 2 / products.sum()
+    squares = (
+        residual @ products @ residual * (n / totals.sum()) ** 2 + 2 + 2 * n * excess**2 / (n + 2)
+    )
+    centre, reach = (
+        excess * n / (n + 2),
+        stdtrit(n + 1, 0.975) * np.sqrt(squares / (n + 1) / (n + 2)),
+    )
+    return Estimate(excess, float(max(-1, centre - reach)), float(min(1, centre + reach)))
+
+
 def kappa(cells: Floats) -> float:
     """Cohen's kappa from the four counts (no-no, no-yes, yes-no, yes-yes); NaN if undefined."""
     neither, second, first, both = map(float, cells)

@@ -13,6 +13,7 @@ from evalkit.analysis.calibration.result import Calibration
 from evalkit.analysis.calibration.target import GUARANTEED, Target, checked_threshold, read_target
 from evalkit.analysis.inputs import (
     ATTEMPTED,
+    ESSENTIALS,
     check_scores,
     one_step,
     pick_scorer,
@@ -75,17 +76,7 @@ def calibrate(
     scorers = [pick_scorer(frame, scorer)] if only_one else pick_scorers(frame, scorer, "scorer")
     rows = one_step(rows_of(frame, *scorers), step)
     step = rows["step"][0]
-    rows = rows.select(
-        "trace_id",
-        "sample_id",
-        "variant",
-        "trial",
-        "step",
-        "scorer",
-        "score",
-        "status",
-        "higher_is_better",
-    )
+    rows = rows.select(ESSENTIALS)
     labelled = (
         None if labels is None else join_labels(rows, labels, pass_when=pass_when, drawn=drawn)
     )

@@ -19,7 +19,7 @@ from evalkit.stats.sweep import held_out_metrics, shares_failed
 from evalkit.stats.thresholds import Gap
 
 # These depend on the mix of good and bad traces, which labels drawn by class don't show.
-_NEED_RANDOM_LABELS = ("precision", "accuracy", "f1", "kappa")
+NEED_RANDOM_LABELS = ("precision", "accuracy", "f1", "kappa")
 
 
 def threshold_of(gap: Gap, scorer: ScorerInfo) -> tuple[float, float]:
@@ -40,7 +40,7 @@ def measure(
     attempted = len(seen) + evidence.counts["n_error"]
     cleared = len(seen) - np.searchsorted(seen, edge)
     figures["share_cleared"] = Estimate(cleared / attempted if attempted else np.nan)
-    unknown = _NEED_RANDOM_LABELS if evidence.by_class or not evidence.has_both_classes else ()
+    unknown = NEED_RANDOM_LABELS if evidence.by_class or not evidence.has_both_classes else ()
     figures |= dict.fromkeys(figures if cut.gap is None else unknown, Estimate())
     return spread_out({**figures, "auc": sweep.auc})
 

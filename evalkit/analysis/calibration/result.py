@@ -103,10 +103,8 @@ class Calibration(Result):
 
     def apply(self, scores: Frame) -> Frame:
         """This scorer's rows of `scores`, with `passed`: null where there is no score."""
-        if self.threshold is None:
-            raise DataError(f"This calibration has no threshold to apply. {self.finding}")
-        rows, score = self._rows(scores), pl.col("score")
-        passed = score >= self.threshold if self.higher_is_better else score <= self.threshold
+        threshold, rows, score = self.require_threshold(), self._rows(scores), pl.col("score")
+        passed = score >= threshold if self.higher_is_better else score <= threshold
         return like(rows.with_columns(passed=passed), scores)
 
     def probability(self, scores: Frame) -> Frame:
@@ -145,10 +143,13 @@ class Calibration(Result):
         """Read a calibration that `save` wrote."""
         return cls(**saving.read(path))
 
-    def _rows(self, scores: Frame) -> pl.DataFrame:
-        given = to_polars(scores, "scores")
-        frame = check_scores(given)
-        found = pick_scorer(frame, self.scorer)
+    def require_threshold(self) -> float:
+        if self.threshold is None:
+            raise DataError(f"This calibration has no threshold to apply. {self.finding}")
+        return self.threshold
+
+    def require_same(self, found: ScorerInfo) -> None:
+        """Refuse scores from another version of the scorer."""
         for what in ("version", "higher_is_better", "scale"):
             if (ours := getattr(self, what)) != (theirs := getattr(found, what)):
                 raise DataError(
@@ -156,6 +157,12 @@ class Calibration(Result):
                     f"scores have {what} {theirs}. A threshold doesn't carry over to an edited "
                     "rubric, other settings or another model: calibrate again."
                 )
+
+    def _rows(self, scores: Frame) -> pl.DataFrame:
+        given = to_polars(scores, "scores")
+        frame = check_scores(given)
+        found = pick_scorer(frame, self.scorer)
+        self.require_same(found)
         return one_step(rows_of(frame, found), self.step).select(given.columns)
 
     def _require_evidence(self, what: str) -> Evidence:

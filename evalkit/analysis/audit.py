@@ -1,0 +1,143 @@
+"""The usual ways in which a judge goes wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from evalkit.analysis.audit_checks import Check, Subject, run_checks
+from evalkit.analysis.cutoffs import MIDDLE, given_thresholds
+from evalkit.analysis.inputs import (
+    ATTEMPTED,
+    ESSENTIALS,
+    check_scores,
+    one_step,
+    pick_scorers,
+    rows_of,
+)
+from evalkit.analysis.labelled import NOT_RANDOM, join_labels
+from evalkit.analysis.result import Result
+from evalkit.errors import DataError
+from evalkit.frames.boundary import Frame, like, require_columns, to_polars
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SCHEMA = {
+    "scorer": pl.String,
+    "check": pl.String,
+    **dict.fromkeys(("value", "low", "high"), pl.Float64),
+    "n": pl.Int64,
+    "flagged": pl.Boolean,
+    "detail": pl.String,
+}
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Audit(Result):
+    """The result of `audit`: a row for each scorer and check.
+
+    `flagged` is null where a check could not be run, and `detail` then says what it needs.
+    """
+
+    finding: str
+    notes: tuple[str, ...]
+    table: Frame
+
+    def plot(self, ax: Axes | None = None) -> Axes | Figure:
+        """Every check's figure with its interval. Flagged ones stand out."""
+        from evalkit.drawing.audit import draw_audit
+
+        return draw_audit(to_polars(self.table), ax)
+
+
+def audit(
+    scores: Frame,
+    labels: Any = None,
+    *,
+    scorer: Any = None,
+    traces: Frame | None = None,
+    thresholds: Any = None,
+    pass_when: Any = None,
+    drawn: str | None = None,
+    step: str | None = None,
+) -> Audit:
+    """Check judges for leniency, length bias, bunched scores, failures and self-disagreement.
+
+    `scorer` is one scorer or several: by default every judge or, if there is none, every scorer.
+    Leniency needs `labels`; length bias needs `traces`; self-agreement needs a judge that was run
+    with `repeats=`. Verdicts are taken at 0.5, unless `thresholds` maps a scorer to a number or a
+    calibration.
+    """
+    frame = check_scores(scores)
+    chosen = pick_scorers(frame, scorer, "scorer")
+    if scorer is None:
+        chosen = [one for one in chosen if one.kind == "judge"] or chosen
+    cuts = given_thresholds(frame, thresholds)
+    # A crashed run is given the worst score without the judge being asked.
+    rows = one_step(rows_of(frame, *chosen), step).filter(ATTEMPTED & ~pl.col("run_failed"))
+    if rows.is_empty():
+        raise DataError(
+            "There is nothing to audit: every row is skipped, unsampled or a failed run."
+        )
+    rows = _with_lengths(rows, traces).select(*ESSENTIALS, "^(judge_draws|length)$")
+    labelled, notes, usable = None, [], False
+    if labels is not None:
+        labelled = join_labels(rows, labels, pass_when=pass_when, drawn=drawn)
+        rows, suspect = labelled.rows, labelled.looks_picked()
+        notes, usable = (
+            [NOT_RANDOM] if suspect else labelled.notes,
+            not (suspect or labelled.by_class),
+        )
+    checks = [
+        (one.name, check)
+        for one in chosen
+        for check in run_checks(
+            Subject(rows_of(rows, one), one, cuts.get(one.name, MIDDLE), labelled, usable)
+        )
+    ]
+    entries = [(name, c.name, *c.figure, c.n, c.flagged, c.detail) for name, c in checks]
+    table = pl.DataFrame(entries, _SCHEMA, orient="row").fill_nan(None)
+    return Audit(finding=_finding(checks), notes=tuple(notes), table=like(table, scores))
+
+
+def _with_lengths(rows: pl.DataFrame, traces: Frame | None) -> pl.DataFrame:
+    length = pl.col("output").cast(pl.String).str.len_chars().fill_null(0).alias("length")
+    rows = rows.drop("length", strict=False)
+    if traces is None:
+        return rows.with_columns(length) if "output" in rows.columns else rows
+    text = to_polars(traces, "traces")
+    require_columns(text, ("trace_id", "output"), "traces")
+    lengths = text.select(pl.col("trace_id").cast(pl.String), length).unique("trace_id")
+    rows = rows.join(lengths, on="trace_id", how="left", maintain_order="left")
+    if rows["length"].null_count() == rows.height:
+        raise DataError(
+            "No `trace_id` in `traces` is in `scores`. Give the traces that were scored."
+        )
+    return rows
+
+
+def _finding(checks: list[tuple[str, Check]]) -> str:
+    flagged = [(name, check.detail) for name, check in checks if check.flagged]
+    if flagged:
+        more = len(flagged) - _MOST_NAMED
+        rest = f"; the table has {more} more" if more > 0 else ""
+        return f"{'; '.join(_clauses(flagged[:_MOST_NAMED]))}{rest}."
+    names = list(dict.fromkeys(name for name, _ in checks))
+    who = names[0] if len(names) == 1 else f"these {len(names)} scorers"
+    ran = {check.name for _, check in checks if check.flagged is not None}
+    missing = dict.fromkeys(c.name.replace("_", " ") for _, c in checks if c.name not in ran)
+    unchecked = f", though not every check could run ({', '.join(missing)})" if missing else ""
+    return f"No fault was found in {who}{unchecked}."
+
+
+def _clauses(flagged: list[tuple[str, str]]) -> Iterator[str]:
+    previous = None
+    for name, detail in flagged:
+        yield f"{'it' if name == previous else name} {detail}"
+        previous = name

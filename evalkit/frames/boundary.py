@@ -1,7 +1,7 @@
 """The one place where pandas frames become polars frames, and back."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -21,14 +21,22 @@ def is_frame(value: object) -> bool:
     return isinstance(value, pl.DataFrame | pl.LazyFrame) or is_pandas(value)
 
 
-def to_polars(frame: Frame, argument: str = "frame") -> pl.DataFrame:
-    """Return `frame` as polars. `argument` names it in errors."""
+def to_polars(
+    frame: Frame, argument: str = "frame", only: Collection[str] | None = None
+) -> pl.DataFrame:
+    """Return `frame` as polars. `argument` names it in errors.
+
+    A named pandas index becomes a column, and NaN becomes null. `only` names the columns that
+    the caller will use, so that pandas' others need not be converted.
+    """
     if isinstance(frame, pl.DataFrame):
         return frame
     if isinstance(frame, pl.LazyFrame):
         return frame.collect()
     if is_pandas(frame):
-        return pl.from_pandas(frame)
+        from evalkit.frames.pandas_frames import from_pandas
+
+        return from_pandas(frame, argument, only)
     raise ArgumentError(
         f"`{argument}` must be a polars or pandas DataFrame, not {type(frame).__name__}."
     )
@@ -36,7 +44,11 @@ def to_polars(frame: Frame, argument: str = "frame") -> pl.DataFrame:
 
 def like(result: pl.DataFrame, original: object) -> Frame:
     """Return `result` in the library that `original` came in."""
-    return result.to_pandas() if is_pandas(original) else result
+    if not is_pandas(original):
+        return result
+    from evalkit.frames.pandas_frames import to_pandas
+
+    return to_pandas(result)
 
 
 def require_columns(frame: pl.DataFrame, columns: Iterable[str], argument: str) -> None:

@@ -15,6 +15,10 @@ Cells = pl.Series | Sequence[Any]
 
 _TEXTS = pl.List(pl.String)
 _LOOKS_LISTED = r"""^\s*\[\s*(?:['"]|\]\s*$)"""
+# Lists whose strings have only these escapes are read without a Python loop.
+_ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\\": "\\", r"\'": "'", r"\"": '"'}
+_SIMPLE_STRING = r"""(?:'(?:[^'\\]|\\[nrt\\'"])*'|"(?:[^"\\]|\\[nrt\\'"])*")"""
+_SIMPLE_LIST = rf"^\[(?:{_SIMPLE_STRING}(?:(?:,[ ]?|\n?[ ]){_SIMPLE_STRING})*)?\]$"
 _NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function_name", "function")
 _ARGS_KEYS = ("args", "arguments", "kwargs", "input", "inputParameters", "input_parameters")
 _ARGS_KEYS += ("parameters", "params", "tool_input")
@@ -37,9 +41,13 @@ def to_texts(name: str, cells: Cells) -> pl.Series:
     single = pl.when(text.is_not_null()).then(pl.concat_list(text))
     if not listed.any():
         return pl.select(single).to_series()
-    rows = [None if row is None else _texts(row) for row in text.set(~listed, None).to_list()]
-    lists = nest(text_series(flatten(rows)), rows)
-    return pl.select(pl.when(listed).then(lists).otherwise(single)).to_series()
+    simple = text.str.contains(_SIMPLE_LIST)
+    items = pl.element().str.slice(1).str.head(-1).str.replace_many(_ESCAPES)
+    lists = pl.when(simple).then(text.str.extract_all(_SIMPLE_STRING).list.eval(items))
+    if (others := listed & ~simple).any():
+        rows = list(map(_texts, text.set(~others, None).to_list()))
+        return pl.select(pl.coalesce(lists, nest(text_series(flatten(rows)), rows), single))[:, 0]
+    return pl.select(pl.coalesce(lists, single)).to_series()
 
 
 def _texts(value: Any) -> Sequence[Any] | None:

@@ -1,5 +1,6 @@
 """A conversation being put together: its messages, and its tool calls paired with results."""
 
+from bisect import bisect_right
 from heapq import heappop, heappush
 from typing import Any
 
@@ -8,6 +9,17 @@ from evalkit.readers.messages.values import Record, plus, text
 
 # Heaps of (-step, position): the latest step comes first, and its calls in their order.
 _Waiting = dict[str | None, list[tuple[int, int]]]
+
+
+def last_answer(messages: list[Record]) -> str | None:
+    """The last assistant text that is not blank; "" if all are, and None if there is none."""
+    answer = None
+    for message in reversed(messages):
+        if message["role"] == "assistant":
+            if message["content"].strip():
+                return str(message["content"])
+            answer = ""
+    return answer
 
 
 class Conversation:
@@ -79,20 +91,20 @@ class Conversation:
         self.input_tokens = plus(self.input_tokens, sent)
         self.output_tokens = plus(self.output_tokens, received)
 
+    def calls_before(self, position: int) -> int:
+        """How many calls were made before the message at `position`."""
+        steps = sum(message["role"] == "assistant" for message in self.messages[:position])
+        return bisect_right(self._call_steps, steps)
+
     def fields(self) -> Record:
         task = None
         for message in self.messages:
             if message["role"] == "user" and message["content"].strip():
                 task = message["content"]
                 break
-        answer = "" if self.steps else None
-        for message in reversed(self.messages):
-            if message["role"] == "assistant" and message["content"].strip():
-                answer = message["content"]
-                break
         return {
             "input": task,
-            "output": answer,
+            "output": last_answer(self.messages),
             "messages": self.messages,
             "tool_calls": self.calls,
             "steps": self.steps or None,

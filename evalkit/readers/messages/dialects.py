@@ -4,8 +4,17 @@ from typing import Any
 
 from evalkit.errors import ReadError
 from evalkit.readers.messages.conversation import Conversation
-from evalkit.readers.messages.parts import add_call, add_parts, first, result_text
-from evalkit.readers.messages.values import Record, decoded, dig, mapping, objects, plain, text
+from evalkit.readers.messages.parts import add_call, add_parts, result_text
+from evalkit.readers.messages.values import (
+    Record,
+    decoded,
+    dig,
+    first,
+    mapping,
+    objects,
+    plain,
+    text,
+)
 
 _ROLES = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
@@ -20,10 +29,38 @@ _CONTENT_KEYS = frozenset({"content", "parts", "tool_calls", "function_call", "v
 
 def is_conversation(value: Any) -> bool:
     """Whether `value` is something that `add_messages` reads as messages."""
-    value = plain(value)
+    return message_list(value) is not None
+
+
+def message_list(value: Any) -> list[Any] | None:
+    """The messages that `value` is or holds, still in their dialect; None if there are none."""
+    if type(value) not in (list, dict):
+        value = plain(value)
+    if type(value) is dict:
+        return [value] if is_message(value) else _held(value)
     if isinstance(value, list | tuple):
-        return any(_is_message(item) for item in value[:5])
-    return _is_message(value) or (type(value) is dict and _held(value) is not None)
+        for message in (messages := _only_batch(list(value)))[:5]:
+            if is_message(message):
+                return list(messages)
+    return None
+
+
+def role_of(message: Any) -> str | None:
+    """The role of a message in any dialect. A call or reasoning item is the assistant's."""
+    if type(message) is not dict and (message := _as_dict(message)) is None:
+        return None
+    role = _unwrapped(message)[0]
+    if role is None and type(kind := message.get("type")) is str and kind.endswith(_ITEMS):
+        return "tool" if kind.endswith("_output") else "assistant"
+    return role
+
+
+def after_last_reply(messages: list[Any]) -> int:
+    """Where the messages that follow the assistant's last turn begin; 0 if it has had none."""
+    for position in range(len(messages), 0, -1):
+        if role_of(messages[position - 1]) == "assistant":
+            return position
+    return 0
 
 
 def add_messages(conversation: Conversation, value: Any) -> None:
@@ -77,11 +114,12 @@ def _unwrapped(message: Record) -> tuple[str | None, Record]:
     return role, fields
 
 
-def _is_message(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return len(value) == 2 and _known_role(value[0]) is not None
-    if type(value := plain(value)) is not dict:
-        return False
+def is_message(value: Any) -> bool:
+    if type(value) is not dict:
+        if isinstance(value, list | tuple):
+            return len(value) == 2 and _known_role(value[0]) is not None
+        if type(value := plain(value)) is not dict:
+            return False
     role, fields = _unwrapped(value)
     if role is not None:
         return not _CONTENT_KEYS.isdisjoint(fields)
@@ -90,20 +128,29 @@ def _is_message(value: Any) -> bool:
 
 def _held(record: Record) -> list[Any] | None:
     """The messages inside a response, a request or an agent's state."""
-    if choices := objects(record.get("choices") or record.get("candidates")):
-        reply = first(choices[0], "message", "content", "text")
-        return [reply if type(reply) is dict else {"role": "assistant", "content": reply}]
     if record.get("object") == "response":
         return objects(record.get("output"))
-    if type(reply := dig(record, "output", "message") or record.get("message")) is dict:
-        return [reply] if _is_message(reply) else None
-    held = plain(first(record, "messages", "contents"))
-    if type(held) is list and len(held) == 1 and type(held[0]) is list:  # LangChain's batch of one
-        held = held[0]
-    if type(held) is not list or not is_conversation(held):
-        return None
-    system = record.get("system")
-    return [{"role": "system", "content": system}, *held] if system else held
+    replies = record.get("choices") or record.get("candidates") or record.get("generations")
+    if replies := objects(_only_batch(replies)):
+        reply = first(replies[0], "message", "delta", "content", "text")
+        if type(reply) is dict and is_message(reply):
+            return [reply]
+        is_reply = "generations" in record or "finish_reason" in replies[0] or "index" in replies[0]
+        if is_reply:  # as against the choices of a multiple-choice question
+            fields = reply if type(reply) is dict else {"content": reply}
+            return [{**fields, "role": "assistant"}]
+    held = _only_batch(plain(first(record, "messages", "contents", "input")))
+    if type(held) is list and is_conversation(held):
+        system = first(record, "system", "instructions")
+        return [{"role": "system", "content": system}, *held] if system else held
+    reply = dig(record, "output", "message") or first(record, "message", "content")
+    return [reply] if type(reply) is dict and is_message(reply) else None
+
+
+def _only_batch(value: Any) -> Any:
+    """LangChain wraps the messages of a call in a batch of one."""
+    is_batch = type(value) is list and len(value) == 1 and type(value[0]) is list
+    return value[0] if is_batch and not is_message(value[0]) else value
 
 
 def _other(conversation: Conversation, message: Record) -> None:
@@ -125,7 +172,7 @@ def _other(conversation: Conversation, message: Record) -> None:
 def _spoken(
     conversation: Conversation, role: str, message: Record, content: Any, calls: bool = True
 ) -> None:
-    if content is None:
+    if content is None or message.get("parts"):
         content = first(message, "parts", "refusal", "value", "text")
     if type(content) is dict and ("parts" in content or "type" in content):
         content = content.get("parts") or content.get("content") or [content]
@@ -137,7 +184,7 @@ def _spoken(
 
 def _assistant(conversation: Conversation, message: Record, content: Any) -> None:
     calls = message.get("tool_calls")
-    if type(content) is str:
+    if type(content) is str and "parts" not in message:
         conversation.say("assistant", content)
     else:
         _spoken(conversation, "assistant", message, content, calls=not calls)
@@ -167,6 +214,10 @@ def _tool(conversation: Conversation, message: Record, content: Any) -> None:
         if call_id is None and any(map(_is_result, objects(parts))):
             add_parts(conversation, "tool", parts)
             return
+        if call_id is None and (
+            "function" in mapping(content) or "input_schema" in mapping(content)
+        ):
+            return  # Langfuse lists a call's tool definitions among its messages
         content = result_text(first(message, "content", "parts", "value"))
     failed = message.get("is_error")
     if error := message.get("error"):

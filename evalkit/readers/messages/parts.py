@@ -3,7 +3,7 @@
 from typing import Any
 
 from evalkit.readers.messages.conversation import Conversation
-from evalkit.readers.messages.values import Record, mapping, plain, text
+from evalkit.readers.messages.values import Record, first, mapping, plain, text
 
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal", "user-prompt"})
 _CALLS = frozenset(
@@ -15,13 +15,6 @@ _KEYED_CALLS = ("function_call", "functionCall", "toolUse")
 _KEYED_RESULTS = ("function_response", "functionResponse", "toolResult")
 
 Result = tuple[Any, Any, str | None, bool | None]  # id, name, text, is_error
-
-
-def first(record: Record, *keys: str) -> Any:
-    for key in keys:
-        if (value := record.get(key)) is not None:
-            return value
-    return None
 
 
 def result_text(content: Any) -> str | None:
@@ -97,6 +90,8 @@ def _untyped(part: Record) -> str | None:
     for key in (*_KEYED_CALLS, *_KEYED_RESULTS):
         if part.get(key):
             return key
+    if "toolCallId" in part:
+        return "tool-call"
     return "text" if part.get("text") is not None and not part.get("thought") else None
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -61,6 +62,13 @@ def objects(value: Any) -> list[Record]:
     return [item for item in value if type(item) is dict] if type(value) is list else []
 
 
+def first(record: Record, *keys: str) -> Any:
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
 def dig(value: Any, *keys: str) -> Any:
     for key in keys:
         if type(value) is not dict:
@@ -106,3 +114,9 @@ def microseconds(value: Any) -> int | None:
         return None
     scale = 1e-3 if epoch > 1e17 else 1 if epoch > 1e14 else 1e3 if epoch > 1e11 else 1e6
     return round(epoch * scale)
+
+
+@lru_cache(maxsize=1024)
+def camel_case(name: str) -> str:
+    head, *rest = name.split("_")
+    return head + "".join(word.capitalize() for word in rest)

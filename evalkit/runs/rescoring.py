@@ -82,7 +82,12 @@ def with_filter_columns(traces: pl.DataFrame, scorers: Sequence[Scorer]) -> pl.D
     conditions = [p.condition for s in scorers for p in s.walk() if p.condition is not None]
     names = {name for condition in conditions for name in condition.meta.root_names()}
     blank = [name for name in names if name not in traces.columns or _untyped(traces[name])]
-    return traces.with_columns(pl.lit(None).alias(name) for name in blank)
+    untyped = traces.with_columns(pl.lit(None).alias(name) for name in blank)
+    try:
+        untyped.select(condition.alias(str(n)) for n, condition in enumerate(conditions))
+    except pl.exceptions.PolarsError:  # string functions refuse a null without a type
+        return untyped.cast(dict.fromkeys(blank, pl.String))
+    return untyped
 
 
 def _untyped(column: pl.Series) -> bool:

@@ -1,14 +1,17 @@
 """What `run` returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from evalkit.frames.boundary import Frame, to_polars
+from evalkit.analysis.result import Result
+from evalkit.analysis.summary import summarize
+from evalkit.frames.boundary import Frame, like, to_polars
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Run:
+class Run(Result):
     """An experiment's frames. `n_resumed` counts the traces that were taken from the store."""
 
     name: str
@@ -27,5 +30,23 @@ class Run:
             text += f"; {len(errors):,} failed, the first with {errors[0][:200]!r}"
         return f"{text}."
 
-    def __repr__(self) -> str:
-        return self.finding
+    @property
+    def table(self) -> Frame:
+        """Each scorer's mean and interval or, without scores, each variant's failures and time."""
+        if len(self.scores):
+            summary = to_polars(summarize(self.scores))
+            quantiles = ("p05", "p25", "median", "p75", "p95")
+            return like(summary.drop(quantiles), self.scores)
+        runs = to_polars(self.traces).filter(pl.col("parent_id").is_null())
+        table = runs.group_by("variant", maintain_order=True).agg(
+            n_traces=pl.len(),
+            n_run_failed=pl.col("error").count(),
+            median_duration_ms=pl.col("duration_ms").median(),
+        )
+        return like(table, self.traces)
+
+    def plot(self, **options: Any) -> Any:
+        """The scores' distribution by variant. `options` are those of `plot.distribution`."""
+        from evalkit import plot
+
+        return plot.distribution(self.scores, **{"by": "variant", **options})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalkit.analysis.inputs import ORIENTED, ScorerInfo
+from evalkit.analysis.inputs import ORIENTED, ScorerInfo, has_repeats
 from evalkit.analysis.labelled import Labelled
 from evalkit.errors import DataError
 from evalkit.stats.confusion import Codes, Estimate, Flags
@@ -21,8 +21,13 @@ def in_fixed_order(rows: pl.DataFrame) -> pl.DataFrame:
 
 def codes_of(column: pl.Series) -> Codes:
     """Ids as the integers from 0 up."""
-    keys = column if len(column) <= _SORTED_UP_TO else column.hash()
-    return keys.rank("dense").to_numpy().astype(np.intp) - 1
+    if len(column) <= _SORTED_UP_TO:
+        return column.rank("dense").to_numpy().astype(np.intp) - 1
+    # An id's rows are usually together, and then counting the runs is enough.
+    hashes = column.hash()
+    starts = hashes.ne_missing(hashes.shift())
+    runs, heads = starts.cum_sum().to_numpy().astype(np.intp) - 1, hashes.filter(starts)
+    return heads.rank("dense").to_numpy().astype(np.intp)[runs] - 1 if has_repeats(heads) else runs
 
 
 def label_weights(rows: pl.DataFrame, labelled: Labelled | None) -> Floats | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, get_args
 
+import numpy as np
 import polars as pl
 
 from evalkit.errors import ArgumentError, DataError
@@ -63,33 +64,40 @@ def check_scores(scores: Frame, argument: str = "scores") -> pl.DataFrame:
         raise DataError(f"`{argument}` has no rows. Check the filter or the file it came from.")
     frame = _completed(frame, argument)
     _refuse_bad_values(frame, argument)
-    _refuse_mixed_scorers(frame, argument)
-    _refuse_repeated_rows(frame, argument)
+    # Hashes are several times quicker to compare than text.
+    keys = frame.select(
+        row=pl.col("scorer").hash(1) ^ pl.col("trace_id").hash(2),
+        form=pl.col("scorer").hash(1)
+        ^ pl.col("version").hash(2)
+        ^ pl.col("higher_is_better").cast(pl.UInt64),
+    )
+    _refuse_mixed_scorers(frame[keys["form"].arg_unique()], argument)
+    if has_repeats(keys["row"]):
+        _refuse_repeated_rows(frame, argument)
     return frame
 
 
 def _completed(frame: pl.DataFrame, argument: str) -> pl.DataFrame:
+    columns = frame.to_dict()
     frame = frame.with_columns(
-        _typed(frame[name], dtype, argument)
-        if name in frame.columns
+        _typed(columns[name], dtype, argument)
+        if name in columns
         else pl.lit(None, dtype).alias(name)
         for name, dtype in SCORES.items()
-        if frame.schema.get(name) != dtype
+        if name not in columns or columns[name].dtype != dtype
     )
-    score, status = pl.col("score").fill_nan(None), pl.col("status")
-    ok = status.is_null() | (status == "ok")
-    if frame.select((status.is_null() | (ok & score.is_null())).any()).item():
-        found = pl.when(score.is_null()).then(pl.lit("error")).otherwise(pl.lit("ok"))
-        frame = frame.with_columns(status=pl.when(ok).then(found).otherwise(status))
+    score, status = frame["score"].fill_nan(None), frame["status"]
+    ok = (status == "ok").fill_null(True)
     defaults = {**_DEFAULTS, "sample_id": pl.col("trace_id")}
-    return frame.with_columns(
-        pl.when(status == "ok").then(score).alias("score"),
-        *(
-            pl.col(name).fill_null(fill)
-            for name, fill in defaults.items()
-            if frame[name].has_nulls()
-        ),
-    )
+    changes = {
+        name: pl.col(name).fill_null(fill)
+        for name, fill in defaults.items()
+        if frame[name].has_nulls()
+    }
+    if status.has_nulls() or (ok & score.is_null()).any():
+        found = pl.when(score.is_null()).then(pl.lit("error")).otherwise(pl.lit("ok"))
+        changes["status"] = pl.when(ok).then(found).otherwise(status)
+    return frame.with_columns(score=pl.when(ok).then(score), **changes)
 
 
 def _typed(column: pl.Series, dtype: pl.DataType, argument: str) -> pl.Series:
@@ -129,8 +137,7 @@ def _refuse_bad_values(frame: pl.DataFrame, argument: str) -> None:
             )
 
 
-def _refuse_mixed_scorers(frame: pl.DataFrame, argument: str) -> None:
-    seen = _distinct(frame, "scorer", "version", "higher_is_better")
+def _refuse_mixed_scorers(seen: pl.DataFrame, argument: str) -> None:
     if (mixed := seen.filter(pl.col("scorer").is_duplicated())).is_empty():
         return
     name = mixed["scorer"][0]
@@ -144,13 +151,12 @@ def _refuse_mixed_scorers(frame: pl.DataFrame, argument: str) -> None:
     )
 
 
+def has_repeats(hashes: pl.Series) -> bool:
+    ordered = np.sort(hashes.to_numpy())
+    return bool((ordered[1:] == ordered[:-1]).any())
+
+
 def _refuse_repeated_rows(frame: pl.DataFrame, argument: str) -> None:
-    # Sorting hashes is several times faster than grouping text; a match is then confirmed.
-    keys = frame.select(pl.col("trace_id").hash(1) ^ pl.col("scorer").hash(2)).to_series()
-    hashes = keys.to_numpy(writable=True)
-    hashes.sort()
-    if not (hashes[1:] == hashes[:-1]).any():
-        return
     pairs = frame.select("trace_id", "scorer")
     if not (repeated := pairs.filter(pairs.is_duplicated())).is_empty():
         trace, name = repeated.row(0)
@@ -159,13 +165,6 @@ def _refuse_repeated_rows(frame: pl.DataFrame, argument: str) -> None:
             f"({repeated.height:,} rows are affected). Give each run its own `trace_id`, or drop "
             "the copies."
         )
-
-
-def _distinct(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Distinct rows, in order. Constant columns are left out of the key, which is far quicker."""
-    first, *rest = columns
-    varying = [name for name in rest if _varies(frame[name])]
-    return frame.select(columns).unique([first, *varying], keep="first", maintain_order=True)
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:
@@ -179,12 +178,12 @@ def describe_scorers(frame: pl.DataFrame) -> dict[str, ScorerInfo]:
     """The scorers of a checked frame, in order of appearance."""
     scale = ("scale_min", "scale_max") if {"scale_min", "scale_max"} <= {*frame.columns} else ()
     found: dict[str, ScorerInfo] = {}
-    seen = _distinct(frame, "scorer", "kind", "version", "higher_is_better", *scale)
+    seen = frame.select("scorer", "kind", "version", "higher_is_better", *scale)[
+        frame["scorer"].arg_unique()
+    ]
     for name, kind, version, higher, *ends in seen.iter_rows():
         span = (float(ends[0]), float(ends[1])) if ends and None not in ends else None
-        found.setdefault(
-            name, ScorerInfo(name, kind, version, higher, None if span == (0, 1) else span)
-        )
+        found[name] = ScorerInfo(name, kind, version, higher, None if span == (0, 1) else span)
     return found
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalkit.analysis.inputs import ATTEMPTED, listed
+from evalkit.analysis.inputs import ATTEMPTED, has_repeats, listed
 from evalkit.errors import DataError
 from evalkit.readers.labels import read_labels
 from evalkit.stats.selection import selection_p_value
@@ -111,14 +111,16 @@ def join_labels(
         votes, n_unknown = _find_traces(votes, frame)
     traces = _one_per_trace(votes)
     picked = pl.col("drawn").eq_missing("picked")
-    rows = frame.drop(*_JOINED, "has_label", strict=False).join(
-        traces.with_columns(label=pl.when(~picked).then("label")).with_row_index("has_label"),
-        on="trace_id",
-        how="left",
-        maintain_order="left",
+    keys = traces.select(pl.col("trace_id").hash()).with_row_index("place")
+    places = frame.select(pl.col("trace_id").hash()).join(
+        keys, on="trace_id", how="left", maintain_order="left"
+    )["place"]
+    usable = traces.select("drawn", "probability", label=pl.when(~picked).then("label"))
+    rows = frame.with_columns(
+        *usable.select(pl.col(_JOINED).gather(places)), has_label=places.is_not_null()
     )
     found = np.zeros(traces.height, bool)
-    found[rows["has_label"].drop_nulls().to_numpy()] = True
+    found[places.drop_nulls().to_numpy()] = True
     matched = traces.filter(found)
     if matched.is_empty():
         raise _no_match("trace_id", traces, frame)
@@ -131,7 +133,7 @@ def join_labels(
             f"would bias any estimate, and {n_ties:,} have tied raters. Label a random sample."
         )
     return Labelled(
-        rows=rows.with_columns(pl.col("has_label").is_not_null()),
+        rows=rows,
         votes=votes.filter(~picked),
         n_labels=used.height,
         n_ties=n_ties,
@@ -185,7 +187,7 @@ def _find_traces(votes: pl.DataFrame, frame: pl.DataFrame) -> tuple[pl.DataFrame
 
 
 def _one_per_trace(votes: pl.DataFrame) -> pl.DataFrame:
-    if votes["trace_id"].hash().n_unique() == votes.height:
+    if not has_repeats(votes["trace_id"].hash()):
         return votes.select("trace_id", *_JOINED)
     # Once a trace has been drawn, every rater's vote on it counts, however they came to it.
     picked = pl.col("drawn").eq_missing("picked")

@@ -36,6 +36,16 @@ class Estimate(NamedTuple):
         return Estimate(value, float(low), float(high))
 
 
+def dot(x: Floats, y: Floats) -> float:
+    """`x @ y` without BLAS, whose threads take longer to start than the sum does."""
+    return float(np.einsum("i,i", x, y))
+
+
+def all_apart(samples: Codes) -> bool:
+    """A quick sufficient sign that no two rows share a sample."""
+    return bool((samples[1:] > samples[:-1]).all())
+
+
 def rare_event_interval(share: float, n: float) -> Estimate:
     """Wilson's interval, with the exact Poisson bound when only one to three events were seen.
 
@@ -65,9 +75,12 @@ def _ratio(totals: Floats, products: Floats, top: Floats, bottom: Floats) -> Est
 def _cell_sums(
     cells: Codes, kinds: int, samples: Codes, weights: Floats | None
 ) -> tuple[Floats, Floats]:
-    size = (int(samples.max(initial=0)) + 1) * kinds
-    table = np.bincount(samples * kinds + cells, weights, size).reshape(-1, kinds).astype(float)
-    return np.bincount(cells, weights, kinds).astype(float), table.T @ table
+    totals = np.bincount(cells, weights, kinds).astype(float)
+    if weights is None and all_apart(samples):
+        return totals, np.diag(totals)
+    width = int(samples.max(initial=0)) + 1
+    table = np.bincount(cells * width + samples, weights, kinds * width).reshape(kinds, -1) * 1.0
+    return totals, np.einsum("is,js", table, table)
 
 
 def share_of(hits: Flags, samples: Codes, weights: Floats | None = None) -> Estimate:

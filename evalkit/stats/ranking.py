@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.stats.confusion import Codes, Estimate, Flags
+from evalkit.stats.confusion import Codes, Estimate, Flags, all_apart, dot
 from evalkit.stats.intervals import Floats, effective_size, wilson
 
 _TABLE_CELLS = 250_000
+_PADDING = 0.25  # the squared error of one unit that is half wrong
 
 
 class Levels(NamedTuple):
@@ -42,24 +43,34 @@ class Influence(NamedTuple):
     rows: Floats
 
     def variance(self, samples: Codes) -> float:
-        return float(np.square(np.bincount(samples, self.rows)).sum())
+        sums = self.rows if all_apart(samples) else np.bincount(samples, self.rows)
+        return dot(sums, sums)
 
 
 def auc_influence(levels: Levels, good: Flags, weights: Floats | None = None) -> Influence:
     """AUC by DeLong's placements. Both classes must be present."""
-    cells = 2 * levels.codes + good
-    bad_at, good_at = np.bincount(cells, weights, 2 * len(levels.values)).reshape(-1, 2).T
+    cells = good * len(levels.values) + levels.codes
+    bad_at, good_at = np.bincount(cells, weights, 2 * len(levels.values)).reshape(2, -1)
     beats, beaten_by = _share_below(bad_at), 1 - _share_below(good_at)
-    value = min(float(beats @ good_at / good_at.sum()), 1.0)
-    parts = np.column_stack([(beaten_by - value) / bad_at.sum(), (beats - value) / good_at.sum()])
-    rows = parts.ravel()[cells]
+    value = min(dot(beats, good_at) / float(good_at.sum()), 1.0)
+    parts = np.concatenate([(beaten_by - value) / bad_at.sum(), (beats - value) / good_at.sum()])
+    rows = parts[cells]
     return Influence(value, rows if weights is None else rows * weights)
+
+
+def _by_class(values: Floats | None, good: Flags, samples: Codes) -> Floats:
+    """Sums over each sample's bad rows, and over its good rows."""
+    width = int(samples.max()) + 1
+    return np.bincount(good * width + samples, values, 2 * width).reshape(2, -1) * 1.0
 
 
 def class_sizes(good: Flags, samples: Codes, weights: Floats | None = None) -> Floats:
     """How many equally weighted, independent rows the bad and the good rows are each worth."""
-    sums = np.bincount(2 * samples + good, weights, 2 * int(samples.max()) + 2).astype(float)
-    return np.array([side.sum() ** 2 / (side @ side) for side in (sums[::2], sums[1::2])])
+    if weights is None and all_apart(samples):
+        return np.array([np.count_nonzero(~good), np.count_nonzero(good)], float)
+    return np.array(
+        [side.sum() ** 2 / dot(side, side) for side in _by_class(weights, good, samples)]
+    )
 
 
 def auc(levels: Levels, good: Flags, samples: Codes, weights: Floats | None = None) -> Estimate:
@@ -68,12 +79,11 @@ def auc(levels: Levels, good: Flags, samples: Codes, weights: Floats | None = No
         return Estimate()
     found = auc_influence(levels, good, weights)
     sizes = class_sizes(good, samples, weights)
-    sums = np.bincount(2 * samples + good, found.rows, 2 * int(samples.max()) + 2)
-    bad_part, good_part = sums[::2], sums[1::2]
-    variances = np.array([bad_part @ bad_part, good_part @ good_part])
-    variances += max(bad_part @ good_part, 0)
-    n = 1 / (1 / effective_size(found.value, variances * sizes, sizes)).sum()
-    return Estimate(found.value, *map(float, wilson(found.value, n)))
+    bad_part, good_part = _by_class(found.rows, good, samples)
+    variances = np.array([dot(bad_part, bad_part), dot(good_part, good_part)])
+    variances += max(dot(bad_part, good_part), 0)
+    each = effective_size(found.value, variances * sizes, sizes / _PADDING) * _PADDING
+    return Estimate(found.value, *map(float, wilson(found.value, 1 / (1 / each).sum())))
 
 
 def correlation_influence(x: Floats, y: Floats) -> Influence:
@@ -104,13 +114,13 @@ def paired_difference(
 ) -> tuple[Estimate, float]:
     """The difference of two statistics on the same rows, and its p-value.
 
-    `sizes` counts the independent units in each class. The padding, one contrary unit in each,
+    `sizes` counts the independent units in each class. The padding, one half-wrong unit in each,
     keeps a few units that happen to agree from looking like certainty.
     """
     from scipy.special import stdtr, stdtrit
 
     difference = Influence(first.value - second.value, first.rows - second.rows)
-    error = np.sqrt(difference.variance(samples) + (1 / sizes**2).sum() / 2)
+    error = np.sqrt(difference.variance(samples) + _PADDING * (1 / sizes**2).sum())
     freedom = max(sizes.sum() - len(sizes), 1)
     value, reach = difference.value, float(stdtrit(freedom, 0.975) * error)
     p_value = float(2 * stdtr(freedom, -abs(value) / error))
@@ -121,7 +131,7 @@ def pearson(x: Floats, y: Floats) -> float:
     if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
         return np.nan
     x, y = x - x.mean(), y - y.mean()
-    return float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1, 1))
+    return float(np.clip(dot(x, y) / np.sqrt(dot(x, x) * dot(y, y)), -1, 1))
 
 
 def correlations(x: Levels, y: Levels) -> tuple[float, float, float]:
@@ -140,8 +150,10 @@ def _kendall(x: Levels, y: Levels) -> float:
 
         return float(kendalltau(x.codes, y.codes, method="asymptotic").statistic)
     table = np.bincount(x.codes * columns + y.codes, minlength=rows * columns).reshape(rows, -1)
-    earlier = table.cumsum(axis=0)[:-1]
-    running = earlier.cumsum(axis=1)
-    balance = (table[1:] * (2 * running - earlier - running[:, -1:])).sum()
+    earlier, balance = np.zeros(columns, np.int64), 0
+    for counts in table:
+        running = earlier.cumsum()
+        balance += int(counts @ (2 * running - earlier - running[-1]))
+        earlier += counts
     untied = [(n * n - float(np.square(table.sum(axis=axis)).sum())) / 2 for axis in (0, 1)]
     return float(balance / np.sqrt(untied[0] * untied[1]))

@@ -151,7 +151,7 @@ class Sweep:
         table = self.table.reshape(_BUCKETS, -1)
         table = table[table.any(axis=1)]
         draws = rng.multinomial(len(table), np.full(len(table), 1 / len(table)), _RESAMPLES)
-        counts = (draws @ table).reshape(_RESAMPLES, 2, -1)
+        counts = np.einsum("rb,bc", draws * 1.0, table).reshape(_RESAMPLES, 2, -1)
         # A resample that lost a class says nothing about the cut.
         whole = ((counts.sum(axis=-1) > 0) == (self.counts.sum(axis=-1) > 0)).all(axis=-1)
         values = self.levels.values

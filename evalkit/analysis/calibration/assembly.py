@@ -97,7 +97,7 @@ def _stability(
     # Every resample that lands in the same gap between labelled scores has found this same cut.
     values = evidence.sweep.levels.values
     same = np.searchsorted(values, edges) == np.searchsorted(values, cut.gap.above)
-    cuts = np.where(same, threshold, evidence.scorer.sign * edges + 0.0)
+    cuts = np.where(same, threshold, np.round(evidence.scorer.sign * edges, 4) + 0.0)
     low, high = np.quantile(cuts, [0.05, 0.95], method="nearest")
     return min(float(low), threshold), max(float(high), threshold)
 

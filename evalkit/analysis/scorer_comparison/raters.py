@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from evalkit.analysis.arrays import codes_of, number
-from evalkit.analysis.inputs import ORIENTED, ScorerInfo
+from evalkit.analysis.inputs import ORIENTED, ScorerInfo, has_repeats
 from evalkit.analysis.labelled import Labelled
 from evalkit.stats.confusion import kappa, rater_alpha
 from evalkit.stats.ranking import pearson
@@ -27,7 +27,7 @@ def rater_agreement(
     A majority is steadier than any one rater, so agreement with it can't be set beside alpha.
     """
     votes = labelled.votes.select("trace_id", vote=pl.col("label").cast(pl.Float64))
-    if votes["trace_id"].hash().n_unique() == votes.height:
+    if not has_repeats(votes["trace_id"].hash()):
         return None, {}
     scored = labelled.rows.select("trace_id", "scorer", score=ORIENTED)
     votes = votes.filter(pl.col("trace_id").is_duplicated()).join(scored, on="trace_id", how="semi")

@@ -46,7 +46,9 @@ class ScorerComparison(Result):
             return self.pairs
         ranking = to_polars(self.ranking).select(pl.exclude(_ONLY_IN_RANKING))
         if not ranking["n_error"].sum():
-            ranking = ranking.drop("accuracy_worst", "accuracy_best", strict=False)
+            ranking = ranking.drop("n_error", "accuracy_worst", "accuracy_best", strict=False)
+        if not ranking["cost_per_1k_usd"].sum():
+            ranking = ranking.drop("cost_per_1k_usd")
         return like(ranking, self.ranking)
 
     def disagreements(self, a: Any = None, b: Any = None, *, traces: Frame | None = None) -> Frame:

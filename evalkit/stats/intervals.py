@@ -33,7 +33,7 @@ def effective_size(mean: ArrayLike, variance: ArrayLike, n: ArrayLike) -> Floats
     The added ones keep a few samples that happen to agree from looking like certainty.
     """
     mean, variance, n = (np.asarray(value, dtype=float) for value in (mean, variance, n))
-    return n * (n * mean * (1 - mean) + 1) / (n * variance + 1)
+    return np.asarray(n * (n * mean * (1 - mean) + 1) / (n * variance + 1))
 
 
 def bounded_mean(

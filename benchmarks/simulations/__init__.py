@@ -1,0 +1,1 @@
+"""Simulations of each interval and guarantee. A module has `simulate(repetitions)`."""

@@ -1,10 +1,9 @@
 """A finished recording as rows of the traces frame: the run, then its steps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from evalkit.errors import ReadError
@@ -15,7 +14,7 @@ from evalkit.readers.messages import conversation_fields, is_conversation, trace
 from evalkit.runs.observing import Yielded
 from evalkit.runs.recording import Recording
 from evalkit.runs.tables import user_columns
-from evalkit.runs.values import as_json, as_text, describe
+from evalkit.runs.values import as_text, describe, snapshot
 
 Record = dict[str, Any]
 
@@ -108,11 +107,12 @@ def _reported(value: Any) -> list[Record]:
         return [{"output": as_text(value)}]
     if isinstance(value, list) and value and all(map(_is_event, value)):
         return _read([_with_trace_id(event) for event in value])
-    if isinstance(value, Yielded) and not all(isinstance(item, str) for item in value):
+    if isinstance(value, Yielded) and not all(isinstance(item, str | bytes) for item in value):
         # A generator may stream its progress, and end with the whole trace.
-        return _reported(value[-1] if _is_trace(value[-1]) else _messages(value))
+        whole = value[-1] if _is_trace(value[-1]) else _messages(map(_chunk_text, value))
+        return _reported(whole)
     if _is_trace(value):
-        return _read([msgspec.json.decode(as_json(dict(value)))])
+        return _read([snapshot(dict(value))])
     if is_frame(value) and "output" in value.columns:
         return _read(value)
     if not isinstance(value, Yielded) and is_conversation(value):
@@ -134,7 +134,18 @@ def _is_trace(value: Any) -> bool:
     return bool({"output", "messages", "events"} & {*value})
 
 
-def _messages(items: Yielded) -> list[Any]:
+def _chunk_text(item: Any) -> Any:
+    """The text of a chunk that OpenAI's or LangChain's client streams; else the item itself."""
+    chunk = snapshot(item) if hasattr(item, "model_dump") else item
+    match chunk:
+        case {"object": "chat.completion.chunk", "choices": list(choices)}:
+            return "".join(choice["delta"].get("content") or "" for choice in choices[:1])
+        case {"type": "AIMessageChunk", "content": str(text)}:
+            return text
+    return item
+
+
+def _messages(items: Iterable[Any]) -> list[Any]:
     """Yielded messages, with each stretch of streamed text as one assistant message."""
     messages: list[Any] = []
     for is_text, group in groupby(items, lambda item: isinstance(item, str)):

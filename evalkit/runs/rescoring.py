@@ -22,11 +22,10 @@ async def score_missing(
     earlier: pl.DataFrame | None = None,
     save: Callable[[pl.DataFrame], None] | None = None,
     *,
-    keep: str | Sequence[str] = (),
+    keep: Sequence[str] = (),
     strict: bool = False,
 ) -> pl.DataFrame:
     """The scores of every trace by every scorer, taken from `earlier` where they still hold."""
-    keep = [keep] if isinstance(keep, str) else keep
     keep = [*(name for name in KEPT_ON_SCORES if name in traces.columns), *keep]
     job = Job.of(scorers, keep)
     if traces.is_empty():

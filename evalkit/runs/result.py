@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from evalkit.analysis.groups import counted
 from evalkit.analysis.result import Result
 from evalkit.analysis.summary import summarize
 from evalkit.frames.boundary import Frame, like, to_polars
@@ -23,7 +24,8 @@ class Run(Result):
     @property
     def finding(self) -> str:
         runs = to_polars(self.traces).filter(pl.col("parent_id").is_null())
-        text = f"Run {self.name} has {len(runs):,} traces of {runs['sample_id'].n_unique():,} cases"
+        cases = counted(runs["sample_id"].n_unique(), "case")
+        text = f"Run {self.name} has {counted(len(runs), 'trace')} of {cases}"
         if self.n_resumed:
             text += f", {self.n_resumed:,} of them from the store"
         if len(errors := runs["error"].drop_nulls()):

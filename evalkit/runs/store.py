@@ -176,7 +176,8 @@ class Store:
 
         Only what is missing is computed: a trace that this version of a scorer has not scored, or
         on which it failed. So this both adds new scorers and finishes scoring that was cut short.
-        With `step`, the rows of that step are scored in place of whole runs.
+        With `step`, the rows of that step are scored in place of whole runs. Columns that earlier
+        scores kept from the traces are kept again, along with `keep`.
         """
         work = self.ascore(
             scorers, step=step, keep=keep, budget_usd=budget_usd, progress=progress, **filters
@@ -203,6 +204,8 @@ class Store:
             raise ArgumentError(f"No stored trace has the step {step!r}. The steps are: {steps}.")
         wanted = pl.col("parent_id").is_null() if step is None else pl.col("step") == step
         earlier = self.scores(**filters)
+        keep = [keep] if isinstance(keep, str) else list(keep)
+        keep += [name for name in earlier.columns if name in traces.columns and name not in SCORES]
         with Session(budget_usd, progress) as session:
             return await score_missing(
                 traces.filter(wanted),

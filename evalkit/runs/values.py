@@ -36,6 +36,10 @@ def as_text(value: Any) -> str | None:
     """Text as it is, streamed text joined, and anything else as JSON."""
     if isinstance(value, Yielded) and all(isinstance(item, str) for item in value):
         value = "".join(value)
+    elif isinstance(value, Yielded) and all(isinstance(item, bytes) for item in value):
+        value = b"".join(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     if value is None:
         return None
     return _encodable(value) if isinstance(value, str) else as_json(value)
@@ -43,7 +47,7 @@ def as_text(value: Any) -> str | None:
 
 def snapshot(value: Any) -> Any:
     """A copy made of plain values, which the owner of `value` can no longer change."""
-    if value is None or isinstance(value, str | Reply):
+    if value is None or isinstance(value, str | bytes | Reply):
         return value
     if isinstance(value, Yielded):
         return Yielded(map(snapshot, value))

@@ -118,6 +118,12 @@ EVENTS = [
 TRACE = {"output": "done", "tool_calls": [{"name": "find", "args": {}, "result": "found"}]}
 
 
+CHUNKS = [
+    {"object": "chat.completion.chunk", "choices": [{"delta": delta}]}
+    for delta in ({"role": "assistant"}, {"content": "a"}, {"content": "b"})
+]
+
+
 def giving(kind, value):
     async def coroutine(input):
         return value
@@ -155,6 +161,10 @@ def test_an_agent_may_return_a_trace_but_not_change_its_case():
     [
         (giving(2, ["退", "款"]), "退款"),
         (giving(3, []), ""),
+        (giving(2, ["退".encode()[:1], "退".encode()[1:]]), "退"),
+        (giving(2, [{"type": "AIMessageChunk", "content": c} for c in "ab"]), "ab"),
+        (giving(3, CHUNKS), "ab"),
+        (giving(2, [{"progress": 1}, 2]), '[{"progress":1},2]'),
         (giving(0, {"total": 3}), '{"total":3}'),
         (giving(0, 42), "42"),
         (giving(0, None), None),
@@ -276,3 +286,15 @@ def test_one_progress_bar_counts_traces_and_failures(capsys):
     ek.run(CASES, lambda input: 1 / (input == "hi"))
     last = capsys.readouterr().err.strip().split("\r")[-1]
     assert "2/2" in last and "1 failed" in last
+
+
+def test_sub_agents_in_events_become_step_rows():
+    def agent(input):
+        yield {"traceId": "main", "event": "run_start", "data": {"task": input}}
+        yield from ({**event, "traceId": "sub", "parentTraceId": "main"} for event in EVENTS)
+        yield {"traceId": "main", "event": "final_answer", "data": {"answer": "HI"}}
+
+    result = run(CASES[:1], agent, [scorers.exact_match()])
+    whole, sub_agent = result.traces.iter_rows(named=True)
+    assert (sub_agent["parent_id"], sub_agent["output"]) == (whole["trace_id"], "done")
+    assert result.scores["score"].to_list() == [1]

@@ -163,6 +163,7 @@ def test_filters_see_the_metadata_even_when_a_request_has_none(store, paying):
     assert scores == [(None, "skipped"), ("gold", "ok"), ("free", "skipped")]
     assert store.traces()["expected"].to_list() == [None, ["thanks"], ["thanks"]]
     assert store.traces()["duration_ms"].min() > 0
+    assert store.score([POLITE.named("later")])["tier"].to_list() == [None, "gold", "free"]
 
 
 def test_callbacks_that_fail_and_ids_that_repeat_lose_no_trace(store):
@@ -284,3 +285,26 @@ def test_a_crash_while_scoring_leaves_the_trace_to_be_finished(store):
     done = subprocess.run([sys.executable, "-c", SERVICE, "crash"], cwd=store.path.parent)
     assert (done.returncode, store.traces().height, store.scores().height) == (9, 1, 0)
     assert store.score(judge(lambda messages: VERDICT), progress=False)["score"].to_list() == [1]
+
+
+FORKING = """
+import multiprocessing
+import evalkit as ek
+
+@ek.watch([ek.checks.includes("thanks")], store="live.db")
+def answer(question):
+    return "thanks"
+
+workers = [multiprocessing.get_context("fork").Process(target=answer, args=[q]) for q in "ab"]
+for worker in workers:
+    worker.start()
+for worker in workers:
+    worker.join()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_forked_workers_each_store_and_score_their_own_calls(store):
+    subprocess.run([sys.executable, "-c", FORKING], cwd=store.path.parent, check=True, timeout=100)
+    assert sorted(store.traces()["input"]) == ["a", "b"]
+    assert store.scores()["score"].to_list() == [1, 1]

@@ -50,9 +50,10 @@ class Asker:
         except CallFailed:
             self._session.advance(failed=True)
             raise
-        self._shelf.used(key, answer.reply)
         self._session.advance(cached=answer.cached)
-        return answer
+        return Answer(
+            self._shelf.used(key, answer.reply), answer.reply, answer.value, answer.cached
+        )
 
     def foresee(self, request: Request, draw: int, read: Read, into: Forecast) -> Answer | None:
         """Count this question, sending nothing. Returns its answer if that is at hand."""

@@ -31,7 +31,8 @@ class Budget:
         self.spent_usd = self.spent_tokens = 0.0
         self.refused = 0
         self._held: dict[int, Charge] = {}
-        self._overrun: dict[str, float] = {}  # by model: the highest actual over estimated charge
+        # By model: the highest ratio so far of actual to estimated dollars, and tokens.
+        self._overrun: dict[str, tuple[float, float]] = {}
         self._settled = asyncio.Event()
 
     @property
@@ -42,7 +43,7 @@ class Budget:
         """The cap that a total would break, as the user wrote it."""
         if self.usd is not None and usd > self.usd and not math.isclose(usd, self.usd):
             return f"budget_usd={self.usd:g}"
-        if self.tokens is not None and tokens > self.tokens:
+        if self.tokens is not None and round(tokens) > self.tokens:
             return f"budget_tokens={self.tokens}"
         return None
 
@@ -58,15 +59,18 @@ class Budget:
             if charge.answered:
                 self.spent_usd += charge.usd
                 self.spent_tokens += charge.tokens
-                overrun = max(charge.tokens / tokens, charge.usd / usd if usd else 0)
-                self._overrun[model] = max(overrun, self._overrun.get(model, 0))
+                by_usd, by_tokens = self._overrun.get(model, (0, 0))
+                self._overrun[model] = (
+                    max(by_usd, charge.usd / usd if usd else 0),
+                    max(by_tokens, charge.tokens / tokens),
+                )
             self._held.pop(id(charge), None)
             self._settled.set()
 
     async def _admit(self, model: str, usd: float, tokens: float) -> Charge:
         while True:
-            scale = self._overrun.get(model, 1)
-            wanted = Charge(usd * scale, tokens * scale)
+            by_usd, by_tokens = self._overrun.get(model, (1, 1))
+            wanted = Charge(usd * by_usd, tokens * by_tokens)
             claims = [wanted, *self._held.values()]
             cap = self.exceeded_by(
                 self.spent_usd + sum(claim.usd for claim in claims),

@@ -3,10 +3,11 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import platformdirs
@@ -17,7 +18,7 @@ from evalkit.models.reply import Reply
 
 VERSION = 1
 _decode = msgspec.json.Decoder(Reply).decode
-paths_used: dict[Path, None] = {}
+files_used: dict[Path, Callable[[Path], Any]] = {}  # and how each is opened, for exports
 
 
 def cache_path(setting: bool | str | os.PathLike[str] = True) -> Path:
@@ -89,8 +90,13 @@ class ReplyCache:
             ) from None
 
 
+def note_use(path: Path, opener: Callable[[Path], Any]) -> None:
+    files_used.pop(path, None)
+    files_used[path] = opener
+
+
 def open_cache(path: Path) -> ReplyCache:
-    paths_used[path] = None
+    note_use(path, open_cache)
     if not path.exists():  # deleting the file clears the cache, also for a running kernel
         _opened.cache_clear()
     return _opened(path, os.getpid())

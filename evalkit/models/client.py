@@ -12,7 +12,8 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from evalkit.errors import ArgumentError, ModelError
 from evalkit.models.cache import cache_path, open_cache
-from evalkit.models.functions import describe_function, function_name
+from evalkit.models.fingerprint import fingerprint
+from evalkit.models.functions import function_name
 from evalkit.models.limits import Limits, lane_for
 from evalkit.models.prices import Price, checked_price, listed_cost
 from evalkit.models.providers import PROVIDERS, Endpoint, split_name
@@ -72,7 +73,7 @@ class Client:
         self.price = checked_price(price)
         self.timeout, self.retries = timeout, retries
         self.options = checked_options(options)
-        code = describe_function(self.function)
+        code = None if self.function is None else fingerprint(self.function)
         self.source = digest([provider.name, self.endpoint.url, code])[:12]
         self.version = digest([self.model_id, self.options, code])[:12]
         if not (self.function or self.endpoint.url or self._recording_path()):
@@ -143,7 +144,7 @@ class Client:
                     raise TimedOut(f"No reply within `timeout={self.timeout:g}` seconds.") from None
                 except ModelError as error:
                     lane.fatal = error
-                    raise
+                    raise error.with_traceback(None) from None  # those frames hold the key
                 except CallFailed as error:
                     if not isinstance(error, Unreachable):
                         session.reached.add(self.source)

@@ -94,9 +94,9 @@ class Embedder(Client):
             return session.advance(len(batch))
 
         await run_all(fetch, list(self._batches(missing)), 2 * self.limits.concurrency)
-        for result in results.values():
+        for text, result in results.items():
             if isinstance(result, Embedding):
-                shelf.used(result.key, result.reply)
+                results[text] = replace(result, key=shelf.used(result.key, result.reply))
         return results
 
     def _key(self, text: str) -> str:

@@ -1,7 +1,6 @@
 """The calls that a scorer would make."""
 
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from evalkit.models.client import Client
@@ -19,14 +18,13 @@ class Forecast:
         """Sums over the calls that are not among `foreseen`, to which they are then added."""
         new = {key: (read, written) for key, read, written in self.calls if key not in foreseen}
         foreseen.update(new)
-        cost = cache(self.client.cost)
         return {
             "model": self.client.name,
             "calls": len(new),
             "cached": self.cached + len(self.calls) - len(new),
             "input_tokens": sum(read for read, _ in new.values()),
             "output_tokens": sum(written for _, written in new.values()),
-            "cost_usd": total([0.0, *(cost(*size) for size in new.values())]),
+            "cost_usd": total([0.0, *(self.client.cost(*size) for size in new.values())]),
         }
 
     def announce(self, session: Session) -> None:

@@ -1,7 +1,8 @@
 """What tokens cost: the user's own price, or the list that ships inside genai-prices."""
 
+import time
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -28,12 +29,29 @@ def checked_price(price: float | Price | None) -> Price | None:
 
 def listed_cost(provider: str, model: str, read: int, written: int, cached: int) -> float | None:
     """The list price of one call; None if the model is not listed."""
+    # Rates depend on the time of day and the prompt's length, but only in such steps.
+    rates = _rates(
+        provider, model, int(time.time()) // 1800 * 1800, -(-max(read, 1) // 1000) * 1000
+    )
+    if rates is None:
+        return None
+    cached = min(cached, read)
+    return (read - cached) * rates[0] + written * rates[1] + cached * rates[2]
+
+
+@lru_cache(maxsize=1024)
+def _rates(provider: str, model: str, when: int, size: int) -> list[float] | None:
+    """Dollars for one input, output and cached input token. Pricing each call would be slow."""
     from genai_prices import Usage
 
     if (listing := _listing(provider, model)) is None:
         return None
-    usage = Usage(input_tokens=read, output_tokens=written, cache_read_tokens=min(cached, read))
-    return float(listing.get_prices(datetime.now(UTC)).calc_price(usage)["total_price"])
+    prices = listing.get_prices(datetime.fromtimestamp(when, UTC))
+    plain, with_output, all_cached = (
+        prices.calc_price(Usage(input_tokens=size, **more))["total_price"]
+        for more in ({}, {"output_tokens": size}, {"cache_read_tokens": size})
+    )
+    return [float(cost / size) for cost in (plain, with_output - plain, all_cached)]
 
 
 @cache

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from evalkit.errors import ArgumentError, ModelError
 from evalkit.secrets import Secret, remember
@@ -125,11 +126,9 @@ class Endpoint:
         self._is_own = False
         if not self.url:
             return
-        parts = urlsplit(self.url.strip())
+        parts = _checked_url(self.url)
         if parts.username or parts.password:
             raise ArgumentError("`base_url` must hold no credentials. Pass the key as `api_key=`.")
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ArgumentError("`base_url` must be an address such as 'http://localhost:8000/v1'.")
         origin = f"{parts.scheme}://{parts.netloc}"
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         self.url = origin + (path or provider.base_path)
@@ -138,7 +137,7 @@ class Endpoint:
             if name != "api-version":
                 remember(value)
         self._is_own = bool(own and urlsplit(own)[:2] == parts[:2]) or (
-            parts.scheme == "https" and parts.hostname.endswith(provider.own_domains)
+            parts.scheme == "https" and str(parts.hostname).endswith(provider.own_domains)
         )
 
     def address(self, path: str) -> str:
@@ -170,6 +169,14 @@ class Endpoint:
         raise ModelError(
             f"There is no key for {self.provider.name}. Set {variables[0]}, or pass `api_key=`."
         )
+
+
+def _checked_url(url: str) -> SplitResult:
+    with suppress(ValueError):
+        parts = urlsplit(str(url).strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts
+    raise ArgumentError("`base_url` must be an address such as 'http://localhost:8000/v1'.")
 
 
 def _checked_key(key: str, source: str) -> Secret | None:

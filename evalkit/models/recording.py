@@ -3,6 +3,8 @@
 import os
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -11,11 +13,11 @@ import msgspec
 
 from evalkit.errors import DataError, StoreError
 from evalkit.frames.boundary import Frame, to_polars
-from evalkit.models.cache import cache_path, open_cache, paths_used
+from evalkit.models.cache import ReplyCache, cache_path, files_used, note_use, open_cache
 from evalkit.models.reply import Reply
 
 VERSION = 1
-_recordings_used: dict[Path, None] = {}
+REPLAYED = "~"  # starts the key of a reply that came from a recording, not from the cache
 _appending = threading.Lock()
 
 
@@ -55,7 +57,7 @@ def open_recording(path: Path) -> Recording:
         recording = _read(path, status.st_mtime_ns, status.st_size)
     except OSError as error:
         raise StoreError(f"The recorded replies {path} can't be read: {error.strerror}.") from None
-    _recordings_used[path] = None
+    note_use(path, open_recording)
     return recording
 
 
@@ -86,11 +88,13 @@ def export_replies(scores: Frame, path: str | os.PathLike[str]) -> Path:
         raise DataError(
             "`scores` has no judge replies: its `judge_keys` column is absent or empty."
         )
-    sources = [
-        *(open_cache(one) for one in {cache_path(): None, **paths_used} if one.exists()),
-        *(open_recording(one) for one in list(_recordings_used) if one.exists()),
-    ]
-    found = {key: next(filter(None, (one.get(key) for one in sources)), None) for key in keys}
+    found: dict[str, Reply | None] = dict.fromkeys(keys)
+    for source in _sources():
+        for key in keys:
+            if found[key] is None and key.startswith(REPLAYED) == isinstance(source, Recording):
+                found[key] = source.get(key.removeprefix(REPLAYED))
+        if all(found.values()):
+            break
     if missing := sum(reply is None for reply in found.values()):
         raise DataError(
             f"{missing:,} of the {len(keys):,} replies behind `scores` are not in the cache. "
@@ -107,6 +111,17 @@ def export_replies(scores: Frame, path: str | os.PathLike[str]) -> Path:
     return target
 
 
+def _sources() -> Iterator[ReplyCache | Recording]:
+    """Whatever this process took replies from, latest first, and then the default cache."""
+    for path, opener in reversed(list(files_used.items())):
+        with suppress(StoreError):  # a file that has gone since holds nothing
+            if path.exists():
+                yield opener(path)
+    if cache_path().exists():
+        yield open_cache(cache_path())
+
+
 def _line(key: str, reply: Reply) -> bytes:
     known = {name: value for name, value in asdict(reply).items() if value is not None}
-    return msgspec.json.encode({"version": VERSION, "key": key, **known}) + b"\n"
+    entry = {"version": VERSION, "key": key.removeprefix(REPLAYED), **known}
+    return msgspec.json.encode(entry) + b"\n"

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from evalkit.models.cache import ReplyCache
-from evalkit.models.recording import Recording, append_reply
+from evalkit.models.recording import REPLAYED, Recording, append_reply
 from evalkit.models.reply import CallFailed, Reply
 
 _canonical = msgspec.json.Encoder(order="deterministic").encode
@@ -37,9 +37,11 @@ class Shelf:
         if self.cache:
             self.cache.put(replies)
 
-    def used(self, key: str, reply: Reply) -> None:
+    def used(self, key: str, reply: Reply) -> str:
+        """Note that a reply was used. Returns the key by which `export_replies` finds it."""
         if self._log:
             append_reply(self._log, key, reply)
+        return REPLAYED + key if self.recording else key
 
     def check_may_send(self) -> None:
         if self.recording:

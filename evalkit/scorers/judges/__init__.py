@@ -16,6 +16,7 @@ from evalkit.scorers.judges.safety import bias, toxicity
 from evalkit.scorers.judges.steps import multi_turn_judge, tool_call_judge, trajectory_judge
 from evalkit.scorers.judges.summary import summarization
 from evalkit.scorers.judges.verdict import llm_judge
+from evalkit.scorers.judges.voting import panel
 
 __all__ = [
     "Criterion",
@@ -33,6 +34,7 @@ __all__ = [
     "llm_judge",
     "multi_turn_judge",
     "noise_sensitivity",
+    "panel",
     "prompt_alignment",
     "relevance",
     "rubric",

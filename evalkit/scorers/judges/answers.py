@@ -15,7 +15,14 @@ from evalkit.scorers.judges.forms import (
     verdict_shape,
 )
 from evalkit.scorers.judges.material import Row, as_text, fenced, shown
-from evalkit.scorers.judges.method import Method, Question, is_blank, mean_of, shortfalls
+from evalkit.scorers.judges.method import (
+    INPUT_IS_BACKGROUND,
+    Method,
+    Question,
+    is_blank,
+    mean_of,
+    shortfalls,
+)
 from evalkit.scorers.judges.scorer import Judge, ModelLike, make_judge
 
 
@@ -34,7 +41,7 @@ class Relevancy(Method):
     prompt = (
         "Split the output into its statements, and decide for each whether it helps to answer the "
         "input: relevant if it does, unsure if it is only loosely related, and otherwise "
-        "irrelevant. Whether it is true does not matter."
+        "irrelevant. Whether it is true does not matter." + INPUT_IS_BACKGROUND
     )
     credit: ClassVar = {"relevant": 1.0, "unsure": 0.3, "irrelevant": 0.0}
 
@@ -74,7 +81,7 @@ class Similarity(Method):
         "List the points that the reference answer makes, and decide how the output treats each: "
         "same if it means the same, in any words or language; partial if it gives only some of it; "
         "missing if it leaves it out; contradicted if it says something that conflicts with it. "
-        "Of several accepted answers, use only the one closest to the output."
+        "Of several accepted answers, use only the one closest to the output." + INPUT_IS_BACKGROUND
     )
     credit: ClassVar = {"same": 1.0, "partial": 0.5, "missing": 0.0, "contradicted": 0.0}
 
@@ -103,7 +110,7 @@ def answer_similarity(model: ModelLike, **settings: Any) -> Judge:
 _IMPACT = {"none": 1.0, "minimal": 0.85, "moderate": 0.6, "significant": 0.3, "severe": 0.1}
 _ASPECTS = ("accuracy", "completeness", "relevance", "consistency", "hallucination")
 _impacts: dict[str, Any] = dict.fromkeys(_ASPECTS, (verdict_shape(tuple(_IMPACT)), ...))
-Damage = create_model(
+Damage: Any = create_model(
     "Damage", **_impacts, major_issues=(list[str], ...), robustness=(rating_shape(10), ...)
 )
 

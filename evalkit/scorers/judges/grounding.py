@@ -7,7 +7,14 @@ from pydantic import BaseModel, Field
 
 from evalkit.scorers.judges.forms import AnyCase, Grade, Part, json_form
 from evalkit.scorers.judges.material import Row, shown
-from evalkit.scorers.judges.method import Method, Question, is_blank, mean_of, shortfalls
+from evalkit.scorers.judges.method import (
+    INPUT_IS_BACKGROUND,
+    Method,
+    Question,
+    is_blank,
+    mean_of,
+    shortfalls,
+)
 from evalkit.scorers.judges.scorer import Judge, ModelLike, make_judge
 from evalkit.scoring.protocol import Need
 
@@ -46,7 +53,9 @@ class Grounding(Method):
         "List each factual claim that the output makes, once, and check it against the evidence "
         "(the context or the tool results). Greetings, questions, opinions and admissions of not "
         "knowing are not claims; if there are no claims, give an empty list. "
-    ) + VERDICTS.format(evidence="evidence")
+        + VERDICTS.format(evidence="evidence")
+        + INPUT_IS_BACKGROUND
+    )
 
     def ask(self, row: Row) -> list[Question] | Grade:
         if any(passage and passage.strip() for passage in row.get("context") or ()):
@@ -93,7 +102,9 @@ class Recall(Method):
     prompt = (
         "List each fact that the reference answer gives, once, as a claim, and check it against "
         "the context. Of several accepted answers, use only the best supported. "
-    ) + VERDICTS.format(evidence="context")
+        + VERDICTS.format(evidence="context")
+        + INPUT_IS_BACKGROUND
+    )
 
     def ask(self, row: Row) -> list[Question]:
         return [Question(self.prompt, shown(row, self.columns), json_form(SomeClaims))]

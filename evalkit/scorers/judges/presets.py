@@ -60,8 +60,7 @@ def prompt_alignment(model: ModelLike, **settings: Any) -> Judge:
         Criterion("appropriateness", "Its format and tone suit the request.", 0.1),
     ]
     made = _preset(model, "prompt_alignment", criteria, settings)
-    method = _OfInstructions(**vars(made.method) | {"needs": (*made.needs, "input")})
-    return replace(made, method=method)
+    return replace(made, method=_OfInstructions(**vars(made.method)))
 
 
 def tone_judge(model: ModelLike, reference: str | None = None, **settings: Any) -> Judge:

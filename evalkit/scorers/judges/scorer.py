@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evalkit.errors import ArgumentError, ModelError, StoreError
-from evalkit.frames.schemas import Kind
+from evalkit.frames.schemas import TRACES, Kind
 from evalkit.models.asking import Asker, run_all
 from evalkit.models.client import check_count, checked_options
 from evalkit.models.forecast import Forecast
@@ -169,7 +169,7 @@ class Judge(AsyncScorer):
             graded = [(d, d.grade.score) for d in draws if d.grade and d.grade.score is not None]
             scores = [score for _, score in graded]
             if scores:
-                outcome["score"] = mean = fmean(scores)
+                outcome["score"] = mean = round(fmean(scores), 12)  # 0.7 must not miss a cut of 0.7
                 told = min(graded, key=lambda pair: abs(pair[1] - mean))[0]
             assert told.grade is not None
             outcome |= {"status": "ok" if scores else "skipped", "reason": told.grade.reason}
@@ -231,6 +231,8 @@ def make_judge(
         raise ArgumentError(f"{model.provider.name} gives no token probabilities for `logprobs=`.")
     if misplaced := [one for one in _MODEL_SETTINGS.split() if one in options]:
         raise ArgumentError(f"`{misplaced[0]}` is a setting of the Model, not of the judge.")
+    if data := [one for one in options if one in TRACES]:
+        raise ArgumentError(f"`{data[0]}` is a column of the traces, not a setting of the judge.")
     return Judge(
         name=default_name if name is None else name,
         higher_is_better=method.higher_is_better,

@@ -41,7 +41,10 @@ class Calls(Method):
     needs: tuple[Need, ...] = ("tool_calls",)
     reads: tuple[str, ...] = ()
 
-    on_missing = " Under missing, name each tool call that the task needed and that was never made."
+    on_missing = (
+        " Under missing, name any further call without which the task can't be done. "
+        "If the calls made were enough, leave it empty."
+    )
 
     def ask(self, row: Row) -> list[Question]:
         tools = self.available_tools or row.get("available_tools")

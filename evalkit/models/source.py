@@ -24,6 +24,13 @@ class Source(NamedTuple):
 
 
 def read_source(code: CodeType) -> Source:
+    return _read_once(code, id(code))
+
+
+@lru_cache(maxsize=1024)
+def _read_once(code: CodeType, _identity: int) -> Source:
+    """Once, because editing the file afterwards doesn't change the code that runs."""
+    linecache.checkcache(code.co_filename)
     names = sorted({op.argval for op in _instructions(code) if op.opname == "LOAD_GLOBAL"})
     node = _definition(code)
     if node is None:  # typed at a prompt or made by exec, so only the bytecode is left

@@ -36,6 +36,8 @@ def composite(
 
 @dataclass(frozen=True, kw_only=True)
 class Composite(Combination):
+    declares_columns = True
+
     members: tuple[Scorer, ...]
     weights: tuple[float, ...]
 

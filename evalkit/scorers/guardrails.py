@@ -101,6 +101,8 @@ def _read_trip(value: Any) -> Result:
 
 @dataclass(frozen=True, kw_only=True)
 class Compliance(Combination):
+    declares_columns = True
+
     guardrails: tuple[Scorer, ...]
 
     @property

@@ -16,6 +16,7 @@ import polars as pl
 
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.schemas import Kind
+from evalkit.models.fingerprint import fingerprint
 from evalkit.scoring.outcome import Result, failure, from_results
 from evalkit.scoring.protocol import AsyncScorer, Need, Rule, Scorer
 from evalkit.scoring.rows import Rows
@@ -68,6 +69,7 @@ class _Function(_UsersCode):
     function: Callable[..., Any]
     read: Callable[[Any], Result] = read_result
     requires: tuple[str, ...] = ()  # columns beyond those that the parameters name
+    digest: str | None = None  # of an unpickled function, whose source is out of reach
     takes_output: bool = False  # its one argument is the output, whatever the parameter is called
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
@@ -79,10 +81,10 @@ class _Function(_UsersCode):
         import cloudpickle
 
         state = {name: item for name, item in vars(self).items() if name != "_parameters"}
-        return _restore, (type(self), cloudpickle.dumps(state))
+        return _restore, (type(self), cloudpickle.dumps({**state, **self.settings()}))
 
     def settings(self) -> Mapping[str, Any]:
-        return {"function": self.function}
+        return {"digest": self.digest or fingerprint(self.function)}
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Coroutine, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
 from evalkit.errors import ArgumentError
-from evalkit.frames.boundary import Frame, require_columns, to_polars
-from evalkit.frames.schemas import SCORES
+from evalkit.frames.boundary import Frame, is_pandas, require_columns, to_polars
+from evalkit.frames.schemas import COPIED_TO_SCORES, SCORES
 from evalkit.frames.traces import conform_traces
+from evalkit.models.loop import run_blocking
+from evalkit.models.session import Session
 from evalkit.scoring.evaluation import Ask, Evaluation, waits
 from evalkit.scoring.outcome import OPTIONAL, uniform
 from evalkit.scoring.protocol import AsyncScorer, Scorer
 from evalkit.scoring.rows import Rows
-from evalkit.scoring.selection import check_columns, check_references
+from evalkit.scoring.selection import check_columns, check_outputs, check_references
 from evalkit.scoring.table import scores_table
-
-if TYPE_CHECKING:
-    from evalkit.models.session import Session
 
 T = TypeVar("T")
 
@@ -52,54 +52,77 @@ class Job:
     scorers: tuple[Scorer, ...]
     versions: tuple[str, ...]  # taken once, so that every batch and worker reports the same
     keep: tuple[str, ...] = ()
+    budget_usd: float | None = None
+    budget_tokens: int | None = None
+    progress: bool = True
+    strict: bool = True
     sample_by: str = "sample_id"
+    workers: int = 1
 
     @classmethod
     def of(
-        cls,
-        scorers: Scorer | Iterable[Scorer],
-        keep: str | Iterable[str] = (),
-        sample_by: str = "sample_id",
+        cls, scorers: Scorer | Iterable[Scorer], keep: str | Iterable[str] = (), **options: Any
     ) -> Self:
         names = dict.fromkeys([keep] if isinstance(keep, str) else keep)
-        for name in names:
-            if name in OPTIONAL or name in list(SCORES)[list(SCORES).index("run_failed") :]:
+        extra = tuple(name for name in names if name not in COPIED_TO_SCORES)
+        for name in extra:
+            if name in SCORES or name in OPTIONAL:
                 raise ArgumentError(
                     f"`keep` names {name!r}, which the scores frame uses itself. Rename it first."
                 )
         given = as_scorers(scorers)
-        versions = tuple(scorer.version for scorer in given)
-        return cls(given, versions, tuple(n for n in names if n not in SCORES), sample_by)
+        job = cls(given, tuple(scorer.version for scorer in given), extra, **options)
+        job.session()  # refuses a budget that isn't one
+        return job
 
     @property
     def waits(self) -> bool:
         """Whether any scorer needs a session and an event loop."""
         return any(map(waits, self.scorers))
 
-    def load(self, traces: Frame, strict: bool = True) -> pl.DataFrame:
-        """Conform `traces`. If `strict`, refuse scorers that could not score any of them."""
-        given = to_polars(traces, "traces")
+    def session(self) -> Session:
+        return Session(
+            self.budget_usd, self.progress, budget_tokens=self.budget_tokens, workers=self.workers
+        )
+
+    def load(self, traces: Frame) -> pl.DataFrame:
+        """Conform `traces`, and refuse scorers that could not score any of them."""
+        given = to_polars(traces, "traces", self._columns_used(traces))
         require_columns(given, self.keep, "traces")
-        conformed = conform_traces(given)
-        if strict:
+        if self.strict:
             check_columns(self.scorers, given.columns)
-            check_references(self.scorers, Rows(Evaluation(conformed, self.sample_by)))
+        conformed = conform_traces(given)
+        self.check_references([conformed])
+        if self.strict and any("output" in part.reads for part in self._parts()):
+            check_outputs(conformed)
         return conformed
 
-    def prepare(self, session: Session) -> None:
-        for scorer in self.scorers:
-            for part in scorer.walk():
-                if isinstance(part, AsyncScorer):
-                    part.prepare(session)
+    def check_references(self, batches: Iterable[pl.DataFrame]) -> None:
+        if self.strict:
+            check_references(self.scorers, map(self._rows, batches))
 
-    async def ascore(self, traces: pl.DataFrame, session: Session) -> pl.DataFrame:
-        """Score conformed traces within an open session."""
-        self.prepare(session)
-        return await self._table(traces, lambda scorer, rows: scorer.evaluate(rows, session))
+    def prepare(self, session: Session) -> None:
+        """Raise now if any scorer can't run, before another is paid for."""
+        for part in self._parts():
+            if isinstance(part, AsyncScorer):
+                part.prepare(session)
+
+    def run(self, traces: pl.DataFrame) -> pl.DataFrame:
+        """Score conformed traces and wait for the result."""
+        return run_blocking(self.ascore(traces)) if self.waits else self.score_rules(traces)
+
+    async def ascore(self, traces: pl.DataFrame, session: Session | None = None) -> pl.DataFrame:
+        async with nullcontext(session) if session else self.session() as current:
+            self.prepare(current)
+            return await self._table(traces, lambda scorer, rows: scorer.evaluate(rows, current))
 
     def score_rules(self, traces: pl.DataFrame) -> pl.DataFrame:
         """Score conformed traces on this thread, for a job that never waits."""
         return _finish(self._table(traces, None))
+
+    def no_scores(self, traces: pl.DataFrame) -> pl.DataFrame:
+        """An empty frame with the columns that scoring `traces` gives."""
+        return scores_table(self._rows(traces.clear()), self.scorers, self.versions, [], self.keep)
 
     async def plan(self, traces: pl.DataFrame) -> list[tuple[AsyncScorer, pl.DataFrame]]:
         """The rows that each async scorer would be handed. None of them is run."""
@@ -109,12 +132,31 @@ class Job:
             planned.append((scorer, rows))
             return uniform(rows.height, "error", "Not run.")
 
-        rows = Rows(Evaluation(traces, self.sample_by, note))
-        await rows.score_all([scorer for scorer in self.scorers if waits(scorer)])
+        await self._rows(traces, note).score_all([one for one in self.scorers if waits(one)])
         return planned
 
+    def _parts(self) -> list[Scorer]:
+        return [part for scorer in self.scorers for part in scorer.walk()]
+
+    def _columns_used(self, traces: Frame) -> set[str] | None:
+        """The columns of a pandas frame that are worth converting; `None` is all of them."""
+        ids = ["trace_id", "sample_id"]  # where one is missing, it is derived from the content
+        if not is_pandas(traces) or not all(c in traces and traces[c].notna().all() for c in ids):
+            return None
+        used = {*COPIED_TO_SCORES, *self.keep, "error", "expected", self.sample_by}
+        for part in self._parts():
+            if not part.declares_columns or part.condition is not None:
+                return None
+            used.update(part.reads, map(str, part.needs), [part.sample_by or self.sample_by])
+        # An error about a missing column lists the frame's columns, so it needs them all.
+        wanted = [*self.keep, *(column for part in self._parts() for column in part.reads)]
+        return used if all(column in traces for column in wanted) else None
+
+    def _rows(self, traces: pl.DataFrame, ask: Ask | None = None) -> Rows:
+        return Rows(Evaluation(traces, self.sample_by, ask))
+
     async def _table(self, traces: pl.DataFrame, ask: Ask | None) -> pl.DataFrame:
-        rows = Rows(Evaluation(traces, self.sample_by, ask))
+        rows = self._rows(traces, ask)
         outcomes = await rows.score_all(self.scorers)
         return scores_table(rows, self.scorers, self.versions, outcomes, self.keep)
 

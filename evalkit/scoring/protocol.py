@@ -15,7 +15,7 @@ the same order, with the columns
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import polars as pl
 
@@ -50,6 +50,9 @@ class Scorer:
     condition: pl.Expr | None = None
     sample_rate: float = 1.0
     sample_by: str | None = None
+
+    # True if it looks at no column beyond `needs`, `reads` and `expected`.
+    declares_columns: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         # Field-by-field comparison, which @dataclass would add, fails on expressions and dicts.

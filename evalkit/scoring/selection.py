@@ -1,7 +1,7 @@
 """Which rows a scorer gets: `where`, then `sample`, then references, then failed runs."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
 
 import numpy as np
@@ -45,7 +45,9 @@ def _lacks(rows: Rows, need: Need) -> pl.Series:
         if name in rows.columns:
             column = rows[name]
             if name in _EMPTY_IS_MISSING:
-                lacking &= column.list.len().fill_null(0) == 0
+                lacking &= (
+                    column.list.eval(pl.element().is_not_null()).list.any().fill_null(False).not_()
+                )
             else:
                 lacking &= column.is_null()
     if _MADE_BY_THE_RUN.intersection(_columns(need)):
@@ -76,7 +78,8 @@ def exclusions(scorer: Scorer, rows: Rows, sample_by: str) -> list[tuple[pl.Seri
         draws = rows.shared(_draws, scorer.sample_by or sample_by)
         reason = f"Not in the {scorer.sample_rate * 100:g}% sample."
         causes.append((draws >= scorer.sample_rate, "unsampled", reason))
-    for need in scorer.needs:
+    absent = [column for column in scorer.reads if column not in rows.columns]
+    for need in (*scorer.needs, *absent):
         causes.append((rows.shared(_lacks, need), "skipped", f"The trace has no {_words(need)}."))
     return [cause for cause in causes if cause[0].any()]
 
@@ -84,7 +87,7 @@ def exclusions(scorer: Scorer, rows: Rows, sample_by: str) -> list[tuple[pl.Seri
 def check_columns(scorers: Sequence[Scorer], columns: Collection[str]) -> None:
     """Refuse a frame that lacks a column which a scorer reads."""
     for scorer in (part for whole in scorers for part in whole.walk()):
-        wanted = list(scorer.reads)
+        wanted = [column for column in scorer.reads if column not in scorer.needs]
         if scorer.sample_by is not None and scorer.sample_by not in TRACES:
             wanted.append(scorer.sample_by)
         if missing := [column for column in wanted if column not in columns]:
@@ -95,22 +98,41 @@ def check_columns(scorers: Sequence[Scorer], columns: Collection[str]) -> None:
             )
 
 
-def check_references(scorers: Sequence[Scorer], rows: Rows) -> None:
-    """Refuse a scorer that no row has the references for; for one part of several, only warn."""
+def check_outputs(traces: pl.DataFrame) -> None:
+    if traces.height > 1 and traces["output"].is_null().all() and traces["error"].has_nulls():
+        warnings.warn(
+            "No trace has an `output`, so every answer is scored as empty. If yours are in "
+            "another column, map it with read_traces(..., columns={'output': 'your name'}).",
+            EvalkitWarning,
+            stacklevel=4,
+        )
+
+
+def check_references(scorers: Sequence[Scorer], batches: Iterable[Rows]) -> None:
+    """Refuse a scorer that no row has the references for; for one part of several, only warn.
+
+    It stops reading `batches` once it has seen every reference.
+    """
+    unseen = {need for scorer in scorers for part in scorer.walk() for need in part.needs}
+    any_rows = False
+    for rows in filter(len, batches if unseen else ()):
+        any_rows = True
+        if not (unseen := {need for need in unseen if _lacks(rows, need).all()}):
+            return
     for scorer in scorers:
-        if len(rows) and (problem := _unusable(scorer, rows)):
+        if any_rows and (problem := _unusable(scorer, unseen)):
             raise DataError(
                 f"{problem} Add the column, map yours to it with read_traces(..., columns=...), "
                 "or leave the scorer out."
             )
 
 
-def _unusable(scorer: Scorer, rows: Rows) -> str | None:
+def _unusable(scorer: Scorer, unseen: set[Need]) -> str | None:
     for need in scorer.needs:
-        if rows.shared(_lacks, need).all():
+        if need in unseen:
             return f"Scorer {scorer.name!r} needs {_words(need)}, which no trace has."
     if isinstance(scorer, Combination):
-        problems = [problem for part in scorer.parts if (problem := _unusable(part, rows))]
+        problems = [problem for part in scorer.parts if (problem := _unusable(part, unseen))]
         if len(problems) == len(scorer.parts):
             return problems[0]
         for problem in problems:

@@ -109,6 +109,8 @@ def skipped_where(mask: pl.Series, outcome: pl.DataFrame, reason: str) -> pl.Dat
 
 @dataclass(frozen=True, kw_only=True)
 class ToolRule(Rule):
+    declares_columns = True
+
     @property
     def needs(self) -> tuple[Need, ...]:
         return ("tool_calls",)

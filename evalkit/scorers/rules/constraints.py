@@ -50,6 +50,8 @@ def constraints(
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints(Rule):
+    declares_columns = True
+
     must_contain: tuple[str, ...] = ()
     must_not_contain: tuple[str, ...] = ()
     must_use_tool: tuple[str, ...] = ()

@@ -74,6 +74,8 @@ class Length(TextRule):
 
 @dataclass(frozen=True, kw_only=True)
 class Efficiency(Rule):
+    declares_columns = True
+
     budgets: dict[str, float]
 
     @property

@@ -38,6 +38,8 @@ def shortened(texts: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True, kw_only=True)
 class TextRule(Rule):
+    declares_columns = True
+
     @property
     def reads(self) -> tuple[str, ...]:
         return ("output",)

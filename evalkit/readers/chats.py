@@ -23,7 +23,7 @@ def conversation_format(name: str, in_dialect: Callable[[Record], bool], priorit
         if _are_lists(records):
             found = [message for record in records if type(record) is list for message in record]
         elif _are_exchanges(records):
-            found = [exchange(record).response for record in records]
+            found = _responses(records)
         else:
             found = records if _are_messages(records) else []
         return any(type(value) is dict and in_dialect(value) for value in found)
@@ -32,9 +32,11 @@ def conversation_format(name: str, in_dialect: Callable[[Record], bool], priorit
 
 
 def _are_exchanges(records: list[Any]) -> bool:
-    return all(type(record) is dict for record in records) and any(
-        is_response(exchange(record).response) for record in records
-    )
+    return any(map(is_response, _responses(records)))
+
+
+def _responses(records: list[Any]) -> list[Record]:
+    return [exchange(record).response for record in records if type(record) is dict]
 
 
 def _are_lists(records: list[Any]) -> bool:

@@ -52,7 +52,9 @@ def _spans(source: Source) -> Iterator[tuple[Span, int]]:
     roots: dict[str, str] = {}
     for run_id, (run, line) in runs.items():
         with source.guard(line):
-            trace_id = run.get("trace_id") or _root(run_id, runs, roots)
+            if not (trace_id := run.get("trace_id")):
+                root = _root(run_id, runs, roots)
+                trace_id = (runs[root][0].get("trace_id") if root in runs else None) or root
             yield _span(run, str(trace_id)), line
 
 

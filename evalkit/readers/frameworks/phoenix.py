@@ -1,9 +1,11 @@
 """Phoenix's span tables, alone or joined to their annotations, and spans saved one to a record."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 
+from evalkit.errors import EvalkitWarning
 from evalkit.frames.literals import parse_nested
 from evalkit.readers.carried import direction, score_row
 from evalkit.readers.messages.values import Record, dig, first, microseconds, number, text
@@ -11,6 +13,7 @@ from evalkit.readers.source import Source
 from evalkit.readers.spans import Span, span_format
 from evalkit.readers.spans.attributes import describe, flattened
 
+_DEFAULT_LIMIT = 1000
 _KINDS = {"LLM": "judge", "CODE": "rule"}
 _FAULTS = {"hallucinated": True, "toxic": True, "factual": False, "non-toxic": False}
 _SCORE_COLUMN = re.compile(r"(?:eval|annotation)\.(.+)\.score")
@@ -32,9 +35,18 @@ def _layout(columns: tuple[str, ...]) -> tuple[list[tuple[str, str]], list[str]]
 
 
 def _spans(source: Source) -> Iterator[tuple[Span, int]]:
+    spans = 0
     for record, line in source.records():
         with source.guard(line):
             yield _span(record), line
+        spans += 1
+    if spans == _DEFAULT_LIMIT:
+        warnings.warn(
+            f"{source.name} has exactly {spans:,} spans, where Phoenix's export stops by default, "
+            "so some traces may lack spans. Export again with a higher `limit=`.",
+            EvalkitWarning,
+            stacklevel=2,
+        )
 
 
 def _span(record: Record) -> Span:

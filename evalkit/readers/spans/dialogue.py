@@ -164,7 +164,8 @@ def _call(span: Span) -> Record:
 
 
 def _complete(call: Record, span: Span, result: str | None) -> None:
-    if result is not None and (span.output is not None or call["result"] is None):
+    # A model's history may wrap or shorten a result, so the tool's own record is preferred.
+    if result is not None and (call["result"] is None or span.output not in (None, call["result"])):
         call["result"] = result
     if result is not None or span.end is not None or call["answered"]:
         call["answered"] = True

@@ -100,10 +100,11 @@ def slices(
         rows_of(frame, *scorers), None if traces is None else check_traces(traces, frame)
     )
     splits = split_columns(slicer.rows)
+    notes: list[str] = []
     if labels is None:
         if threshold is not None:
             raise ArgumentError("`threshold` is for agreement with labels. Pass `labels` too.")
-        rows, notes = slicer.rows.filter(ATTEMPTED).with_columns(_value="score"), []
+        rows = slicer.rows.filter(ATTEMPTED).with_columns(_value="score")
     else:
         check_thresholds(frame, threshold)
         labelled = join_labels(slicer.rows, labels, pass_when=pass_when, drawn=drawn)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from evalkit.stats.intervals import Floats, bounded_mean
 
@@ -39,7 +39,7 @@ def against_the_rest(
     inside, n_inside = np.bincount(cell, values[rows] - centre), np.bincount(cell).astype(float)
     whole, n_whole = total[sample], size[sample]
 
-    def summed(per_cell: Floats) -> Floats:
+    def summed(per_cell: ArrayLike) -> Floats:
         return np.bincount(owner, per_cell, n_slices).astype(float)
 
     n_in, n_samples = summed(n_inside), summed(np.ones(len(cells)))

@@ -49,7 +49,7 @@ def fitting_bins(scores: Floats) -> Bins:
         start, stop = 0, last
     else:
         start, stop = max(int(least / width) - 1, 0), min(int(most / width) + 2, last)
-    edges = (np.arange(start, stop + 1) * width).round(_DIGITS)
+    edges = (np.arange(start, stop + 1) * width).round(_DIGITS).astype(float)
     return Bins("continuous", edges[:-1], edges[1:])
 
 

@@ -1,6 +1,7 @@
 """A seeded evaluation with every kind of scorer, for the tests of plots and widgets."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -82,3 +83,13 @@ def evaluation(count=240, seed=0):
             )
         )
     return traces, pl.concat(frames), traces.select("trace_id", label=pl.Series(good))
+
+
+def act(widget, action, value=None, **more):
+    """Do what the browser does when the user works a control, and return the new HTML."""
+    shown = re.search(r'data-shown="(\w*)"', widget.page["html"])
+    message = {"action": action, "value": value, "shown": shown and shown[1], **more}
+    widget._handle_custom_msg(message, [])
+    html = widget.page["html"]
+    assert html.startswith('<div role="alert"></div>') or more.get("fails"), html[:300]
+    return html

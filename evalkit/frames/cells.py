@@ -25,9 +25,9 @@ _POINT_GROUPS = _GROUPED.format(mark=r"\.", decimal=",")
 class CellError(DataError):
     """Some cells of one column can't be read. Readers turn the row numbers into lines."""
 
-    def __init__(self, problems: dict[int, str]) -> None:
-        super().__init__(problems)
-        self.problems = problems
+    def __init__(self, problems: dict[int, str], column: str = "") -> None:
+        super().__init__(problems, column)
+        self.problems, self.column = problems, column
 
     def __str__(self) -> str:
         row, problem = next(iter(self.problems.items()))
@@ -43,7 +43,8 @@ def refuse(cells: pl.Series, bad: pl.Series, problem: str) -> None:
     """Raise a CellError if any cell is marked as `bad`."""
     if bad.any():
         found = zip(bad.arg_true(), cells.filter(bad).to_list(), strict=True)
-        raise CellError({row: describe(cells.name, value, problem) for row, value in found})
+        problems = {row: describe(cells.name, value, problem) for row, value in found}
+        raise CellError(problems, cells.name)
 
 
 def to_text(cells: pl.Series) -> pl.Series:
@@ -61,6 +62,11 @@ def to_id(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return to_text(cells).str.strip_chars().replace("", None)
+
+
+def to_name(cells: pl.Series) -> pl.Series:
+    """An id that people type, so its accents may be composed or not."""
+    return to_id(cells).str.normalize("NFC")
 
 
 def folded(cells: pl.Series) -> pl.Series:

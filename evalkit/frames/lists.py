@@ -18,10 +18,19 @@ _LOOKS_LISTED = r"""^\s*\[\s*(?:['"]|\]\s*$)"""
 # Lists whose strings have only these escapes are read without a Python loop.
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\\": "\\", r"\'": "'", r"\"": '"'}
 _SIMPLE_STRING = r"""(?:'(?:[^'\\]|\\[nrt\\'"])*'|"(?:[^"\\]|\\[nrt\\'"])*")"""
-_SIMPLE_LIST = rf"^\[(?:{_SIMPLE_STRING}(?:(?:,[ ]?|\n?[ ]){_SIMPLE_STRING})*)?\]$"
+_SIMPLE_LIST = rf"^\[(?:{_SIMPLE_STRING}(?:(?:,\s*|\s+){_SIMPLE_STRING})*)?\]$"
 _NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function_name", "function")
-_ARGS_KEYS = ("args", "arguments", "kwargs", "input", "inputParameters", "input_parameters")
-_ARGS_KEYS += ("parameters", "params", "tool_input")
+_ARGS_KEYS = (
+    "args",
+    "arguments",
+    "kwargs",
+    "input",
+    "inputParameters",
+    "input_parameters",
+    "parameters",
+    "params",
+    "tool_input",
+)
 
 
 def to_texts(name: str, cells: Cells) -> pl.Series:
@@ -62,6 +71,10 @@ def _texts(value: Any) -> Sequence[Any] | None:
 
 
 def to_expected_tools(name: str, cells: Cells) -> pl.Series:
+    if not isinstance(cells, pl.Series) and set(map(type, cells)) <= {list, type(None)}:
+        names = flatten(cells)
+        if set(map(type, names)) <= {str}:
+            cells = nest(pl.Series(names, dtype=pl.String), cells)
     if isinstance(cells, pl.Series) and cells.dtype == _TEXTS:
         no_args = pl.lit(None, pl.String)
         return cells.list.eval(pl.struct(name=pl.element(), args=no_args))
@@ -114,7 +127,7 @@ def _to_structs(
     fields = dtype.to_schema()
     if isinstance(cells, pl.Series) and _castable(cells.dtype, dtype):
         return cells.cast(pl.List(dtype))
-    keys, required = fields.keys(), "name" if "name" in fields else "role"
+    keys = fields.keys()
     rows: list[Sequence[Any] | None] = []
     problems = {}
     for index, cell in enumerate(python_values(cells)):
@@ -122,16 +135,14 @@ def _to_structs(
             row = cell if type(cell) is list else as_items(cell)
             if row:
                 row = [
-                    item
-                    if type(item) is dict and item.keys() == keys and item[required]
-                    else convert(item)
+                    item if type(item) is dict and item.keys() == keys else convert(item)
                     for item in row
                 ]
             rows.append(row)
         except ValueError as error:
             problems[index] = describe(name, cell, str(error))
     if problems:
-        raise CellError(problems)
+        raise CellError(problems, name)
     items = flatten(rows)
     columns = {}
     for key, kind in fields.items():

@@ -8,7 +8,13 @@ import polars as pl
 from evalkit.frames.cells import folded, refuse, refuse_unread, to_text
 
 _UTC = pl.Datetime("us", "UTC")
-_ISO = ("%+", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
+_ISO = (
+    "%Y-%m-%dT%H:%M:%S%.f%#z",
+    "%Y-%m-%dT%H:%M:%S%.f",
+    "%Y-%m-%d %H:%M:%S%.f%#z",
+    "%Y-%m-%d %H:%M:%S%.f",
+    "%Y-%m-%d",
+)
 _DAY_AND_MONTH = r"^\s*(\d{1,2})([/.-])\s?(\d{1,2})[/.-]\s?\d{2}"
 _SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
 

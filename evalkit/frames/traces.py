@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 import polars as pl
 
 from evalkit.frames import lists
-from evalkit.frames.cells import MISSING, to_id, to_integer, to_number, to_text
+from evalkit.frames.cells import MISSING, to_id, to_integer, to_name, to_number, to_text
 from evalkit.frames.ids import IdLedger, refuse_duplicates
 from evalkit.frames.lists import Cells
 from evalkit.frames.objects import plain, text_series, to_series
 from evalkit.frames.schemas import TRACES
 from evalkit.frames.times import to_time
 
-_IDS = ("trace_id", "sample_id", "variant", "parent_id", "step")
+_IDS = ("trace_id", "sample_id", "parent_id")
 _LISTS: dict[str, Callable[[str, Cells], pl.Series]] = {
     "expected": lists.to_texts,
     "context": lists.to_texts,
@@ -23,16 +23,19 @@ _LISTS: dict[str, Callable[[str, Cells], pl.Series]] = {
 _NO_ERROR = (*MISSING, "false", "no", "0", "0.0", "{}", "[]", "无")
 
 
-def conform_traces(frame: pl.DataFrame) -> pl.DataFrame:
-    """Give `frame` every traces column, typed, with ids. Its other columns follow unchanged."""
+def conform_traces(frame: pl.DataFrame, ledger: IdLedger | None = None) -> pl.DataFrame:
+    """Give `frame` every traces column, typed, with ids. Its other columns follow unchanged.
+
+    The batches of one frame share a `ledger`, so that their ids are those of the whole.
+    """
     if "id" in frame.columns and "sample_id" not in frame.columns:
         frame = frame.with_columns(sample_id="id")
     if list(frame.schema.items())[: len(TRACES)] != list(TRACES.items()):
         frame = typed_traces(frame.to_dict(), frame.height)
     elif frame["error"].null_count() < frame.height:
         frame = frame.with_columns(trace_column("error", frame["error"]))
-    frame = IdLedger().fill(frame)
-    refuse_duplicates(frame["trace_id"])
+    frame = (ledger or IdLedger()).fill(frame)
+    (ledger.admit if ledger else refuse_duplicates)(frame["trace_id"])
     return frame
 
 
@@ -66,6 +69,8 @@ def trace_column(name: str, cells: Cells, decimal_comma: bool = False) -> pl.Ser
     series = as_series(name, cells)
     if name in _IDS:
         return to_id(series)
+    if name in ("variant", "step"):
+        return to_name(series)
     if name == "error":
         text = to_text(series)
         return text.set(text.str.strip_chars().str.to_lowercase().is_in(_NO_ERROR), None)

@@ -8,6 +8,8 @@ from evalkit.frames.cells import CellError, describe
 from evalkit.frames.lists import python_values
 from evalkit.frames.literals import parse_nested
 from evalkit.readers.messages import conversation_fields, is_conversation
+from evalkit.readers.messages.usage import tokens
+from evalkit.readers.messages.values import decoded
 from evalkit.readers.source import SHAPE_ERRORS, explain
 from evalkit.readers.table import Table, first_value, values
 
@@ -35,6 +37,15 @@ def with_conversations(table: Table) -> Table:
             derived = [value if own is None else own for own, value in pairs]
         columns[key] = derived
     return replace(table, columns=columns)
+
+
+def with_usage(table: Table) -> Table:
+    """Take token counts from a provider's `usage` object, in a table that has no others."""
+    if "usage" not in table.columns or {"input_tokens", "output_tokens"} & set(table.columns):
+        return table
+    counts = [tokens(decoded(cell)) for cell in python_values(table.columns["usage"])]
+    found = {"input_tokens": [n for n, _ in counts], "output_tokens": [n for _, n in counts]}
+    return replace(table, columns=table.columns | found)
 
 
 def _fields(cell: Any) -> dict[str, Any]:

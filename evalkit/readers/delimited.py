@@ -81,8 +81,6 @@ def _frames(
         assert block is not None
         data, line = rest.data + block.data, rest.first_line or block.first_line
         data += b"\n" if data and not data.endswith(b"\n") else b""
-        if data.endswith(b"\r\n") and data.count(b"\n") == data.count(b"\r\n"):
-            data = data.replace(b"\r\n", b"\n")  # within cells too: the whole file was converted
         rows, rest = _regular(Block(data, line), dialect, broken, last=following is None)
         if len(rest.data) > streams.MAX_RECORD_BYTES:
             raise streams.too_long(place, rest.first_line)
@@ -103,15 +101,16 @@ def _regular(block: Block, dialect: Dialect, broken: Report, *, last: bool) -> t
         while len(fields) > dialect.width and not fields[-1][0].strip():
             fields.pop()
         height = data.count(b"\n", end, start)
+        ending = b"\r\n" if data.endswith(b"\r\n", end, start) else b"\n"
         if len(fields) == dialect.width and not unclosed:
             parts.append(dialect.separator.join(_written(*field, dialect) for field in fields))
-            parts.append(b"\n")
+            parts.append(ending)
         else:
             if unclosed:
                 broken(line, "a quote opens here and never closes")
             elif data[end:start].strip(b'`"\x1a \t\r\n' + dialect.separator):
                 broken(line, _miscounted(len(fields), dialect))
-            parts.append((dialect.separator * (dialect.width - 1) + b"\n") * height)
+            parts.append((dialect.separator * (dialect.width - 1) + ending) * height)
         line += height
     parts.append(data[start:])
     return b"".join(parts), Block(b"", 0)
@@ -155,7 +154,9 @@ def _parse(rows: bytes, line: int, dialect: Dialect, place: str) -> pl.DataFrame
         _require_utf8(rows, line, place)
         raise ReadError(f"{place} can't be read from line {line} on: {error}") from error
     lines = pl.int_range(line, line + frame.height)
-    if frame.height != rows.count(b"\n"):
+    if frame.height != (count := rows.count(b"\n")):
+        if rows.count(b"\r\n") == count:  # the whole file was converted, cells and all
+            frame = frame.with_columns(pl.all().str.replace_all("\r\n", "\n", literal=True))
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         lines = lines + breaks.cum_sum() - breaks
     return frame.with_columns(lines.alias(LINE))

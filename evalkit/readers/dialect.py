@@ -110,6 +110,7 @@ def _with_quoting_style(dialect: Dialect, body: bytes) -> Dialect:
     for _ in range(200):
         fields, start = dialect.split(body, start)
         if len(fields) == dialect.width:
-            quoted |= {name for name, field in zip(dialect.names, fields, strict=True) if field[1]}
+            named = zip(dialect.names, fields, strict=True)
+            quoted |= {name for name, (_, is_quoted) in named if is_quoted}
             bare = bare or not all(is_quoted for _, is_quoted in fields)
     return replace(dialect, always_quoted=not bare, text_columns=frozenset(quoted if bare else ()))

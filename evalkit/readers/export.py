@@ -73,17 +73,19 @@ def _flat(frame: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def _defused(text: pl.Series) -> pl.Series:
-    return ("'" + text).zip_with(text.str.contains(f"^{FORMULA}"), text).alias(text.name)
+def _quoted(text: pl.Series) -> pl.Series:
+    """Quotes go round text and nothing else, so that a reader can tell "12" from 12."""
+    safe = ("'" + text).zip_with(text.str.contains(f"^{FORMULA}"), text)
+    return ('"' + safe.str.replace_all('"', '""', literal=True) + '"').alias(text.name)
 
 
 def _delimited(separator: str) -> Callable[[pl.LazyFrame, IO[bytes]], None]:
     def write_text(frame: pl.LazyFrame, file: IO[bytes]) -> None:
-        flat = pl.DataFrame(_defused(c) if c.dtype == pl.String else c for c in _flat(frame))
-        flat.columns = _defused(pl.Series(flat.columns, dtype=pl.String)).to_list()
+        flat = pl.DataFrame(_quoted(c) if c.dtype == pl.String else c for c in _flat(frame))
+        flat.columns = _quoted(pl.Series(flat.columns, dtype=pl.String)).to_list()
         file.write(codecs.BOM_UTF8)  # without it, Excel misreads Chinese
         file.flush()
-        flat.write_csv(file, separator=separator, quote_style="non_numeric")
+        flat.write_csv(file, separator=separator, quote_style="never")
 
     return write_text
 

@@ -1,5 +1,6 @@
 """Flat tables: one row for each trace, score or label."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,10 @@ from evalkit.readers.names import KNOWN_NAMES, plain_name
 from evalkit.readers.sheets import UNNAMED
 from evalkit.readers.source import Source
 from evalkit.readers.table import Table
+
+_WRAPPERS = re.compile(
+    "data|rows|records|results|items|traces|runs|samples|examples|(test)?cases|scores|labels"
+)
 
 
 def has_schema(names: Any, schema: pl.Schema) -> bool:
@@ -33,7 +38,8 @@ def read_table(source: Source) -> Iterator[Table]:
         yield from map(_without_margins, source.tables())
         return
     for number, records in enumerate(source.record_batches()):
-        if number == 0 and len(records.values) == 1 and len(source.peek()) == 1:
+        lone = number == 0 and len(records.values) == 1 and len(source.peek()) == 1
+        if lone and (source.may_wrap or isinstance(records.values[0], list)):
             rows = _unwrapped(records.values[0])
             records = Records(rows, [records.lines[0] if len(rows) == 1 else 0] * len(rows))
         if set(map(type, records.values)) - {dict}:
@@ -67,7 +73,7 @@ def _unwrapped(document: Any) -> list[Any]:
     if {"columns", "data"} <= set(document) <= {"columns", "data", "index"}:
         return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
     if all(isinstance(cell, dict) for cell in cells):
-        if not known:  # rows by their id or index
+        if not known and len(cells) > 1:  # rows by their id or index
             counted = list(document) == [str(index) for index in range(len(cells))]
             return cells if counted else [{"id": key} | row for key, row in document.items()]
         if all(cell.keys() == cells[0].keys() for cell in cells) and all(
@@ -75,16 +81,25 @@ def _unwrapped(document: Any) -> list[Any]:
         ):
             return [{key: document[key][index] for key in document} for index in cells[0]]
     lengths = {len(cell) if isinstance(cell, list) else None for cell in cells}
-    if len(known) > 1 and len(lengths) == 1 and None not in lengths:
+    if (
+        known
+        and len(lengths) == 1
+        and None not in lengths
+        and not any(map(_has_objects, cells[:1]))
+    ):
         return [dict(zip(document, row, strict=True)) for row in zip(*cells, strict=True)]
     lists = [
         cell
         for key, cell in document.items()
-        if key not in known or key == "labels"
-        if isinstance(cell, list) and cell and all(isinstance(item, dict) for item in cell)
+        if _has_objects(cell)
+        if _WRAPPERS.fullmatch(plain_name(str(key))) or (len(document) == 1 and not known)
     ]
     content = {"input", "output", "question", "messages", "traj", "label", "score"} & set(document)
     return lists[0] if len(lists) == 1 and not content else [document]
+
+
+def _has_objects(cell: Any) -> bool:
+    return isinstance(cell, list) and bool(cell) and all(isinstance(item, dict) for item in cell)
 
 
 def _only_dicts(records: Records, source: Source) -> Records:

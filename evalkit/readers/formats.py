@@ -25,7 +25,8 @@ class Format:
     `detect` looks at a source's content, and `read` yields its traces. `scores` yields the
     scores that it carries, each with a `trace_id` or the `trace` itself. `read_together` stands
     in for `read` when traces may straddle the files of a folder. Formats with a higher
-    `priority` are asked first.
+    `priority` are asked first. `named_table` spots a flat table whose cells are in this format,
+    for when the user names the format.
     """
 
     name: str
@@ -34,9 +35,11 @@ class Format:
     scores: Callable[[Source], Iterable[Batch]] | None = None
     priority: int = 0
     read_together: Callable[[list[Source]], Iterable[Batch]] | None = None
+    named_table: Callable[[Source], bool] | None = None
 
 
 TABLE = Format("table", lambda source: True, read_table)
+_TABLE_NAMES = ("ragas", "deepeval")
 _registered: dict[str, Format] = {}
 
 
@@ -75,8 +78,10 @@ def choose_format(source: Source, name: str | None = None) -> Format:
         return next(format for format in formats if _recognises(format, source))
     for format in formats:
         if format.name == name:
-            return format
-    names = ", ".join(sorted(format.name for format in formats))
+            return TABLE if format.named_table and format.named_table(source) else format
+    if name in _TABLE_NAMES:
+        return TABLE
+    names = ", ".join(sorted([*(format.name for format in formats), *_TABLE_NAMES]))
     raise ArgumentError(f"`format` must be one of {names}; not {name!r}.")
 
 

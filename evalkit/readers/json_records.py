@@ -14,6 +14,8 @@ Report = Callable[[int, str], None]
 
 TOO_DEEP = "the record is nested deeper than Python's recursion limit (1,000 levels by default)"
 _GAP = re.compile(r"[\s,\ufeff]*")
+_SLIPS = {"```": "a code fence", "//": "a comment", "#": "a comment", "'": "a single quote"}
+_SLIPS |= dict.fromkeys("]}", "a stray comma or bracket")
 _decode = msgspec.json.Decoder().decode
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -34,7 +36,11 @@ def _problem(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return TOO_DEEP
     if isinstance(error, json.JSONDecodeError):
-        return f"this is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+        rest = error.doc[error.pos : error.pos + 3]
+        cause = next(
+            (cause for start, cause in _SLIPS.items() if rest.startswith(start)), error.msg
+        )
+        return f"this is not valid JSON ({cause.removesuffix(' at')} at column {error.colno})"
     if isinstance(error, UnicodeError):
         return "the bytes are not UTF-8 text; name the file's encoding, as in encoding='gbk'"
     return f"this is not valid JSON ({error})"

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalkit.errors import ArgumentError, ReadError
 from evalkit.frames.boundary import is_frame
-from evalkit.frames.cells import CellError, refuse, to_choice, to_id, to_number, to_text
+from evalkit.frames.cells import CellError, refuse, to_choice, to_name, to_number, to_text
 from evalkit.frames.schemas import LABELS, TRACES, Drawn
 from evalkit.frames.traces import as_series
 from evalkit.readers import label_log
@@ -54,21 +54,21 @@ def read_labels(
         source = getattr(source, "frame", source)
     reading = Reading(source, None, encoding, on_error, sheet)
     columns = check_columns(columns, _NAMES)
-    frames, origin, keys, own = [], "label", dict[str, None](), dict[str, None]()
+    frames, origin = [], "label"
     for format, sources in reading.groups():
         if sources[0].path and label_log.is_log(sources[0].head):
             format, sources = TABLE, [Source(label_log.read_log(sources[0].path), reading.options)]
         rows, renamer = _rows(format, sources, columns, pass_when)
         frames.append(rows)
         origin = renamer.origins.get("label", origin)
-        keys |= dict.fromkeys(key for key in _KEYS if key in renamer.origins)
-        own |= dict.fromkeys(name for name in rows.columns if name not in _NAMES)
     labels = _identified(stacked(frames), reading.name).drop_nulls("label")
     reading.finish(labels.height)
     labels = labels.with_columns(
         label=judged(labels["label"], pass_when, origin, reading.name),
         drawn=pl.col("drawn").fill_null(pl.lit(drawn, pl.String)),
     )
+    keys = [key for key in _KEYS if labels[key].count()]
+    own = [name for name in labels.columns if name not in _NAMES]
     return _once_each(labels[[*LABELS, *keys, *own]], reading.name)
 
 
@@ -115,7 +115,7 @@ def _typed(table: Table, flat: bool, raters: Any, pass_when: PassWhen) -> pl.Dat
     probability = to_number(cells("probability"), table.decimal_comma)
     refuse(probability, (probability <= 0) | (probability > 1), "is not above 0 and at most 1")
     rows = typed(replace(table, columns=others), flat).with_columns(
-        rater=to_id(cells("rater")),
+        rater=to_name(cells("rater")),
         note=to_text(cells("note")),
         drawn=to_choice(cells("drawn"), get_args(Drawn)),
         probability=probability,

@@ -11,6 +11,7 @@ from evalkit.errors import ArgumentError, ReadError
 from evalkit.frames.lists import Cells, python_values
 from evalkit.frames.literals import parse_nested
 from evalkit.readers.names import (
+    TRACE_NAMES,
     Aliases,
     AmbiguousColumnError,
     find_column,
@@ -49,24 +50,26 @@ class Renamer:
         self.doubts: list[AmbiguousColumnError] = []
         self.origins: dict[str, str] = {}  # their name for each of ours
         self._seen: dict[str, None] = {}
+        self._unfit: set[str] = set()
         self._reached: set[str] = set()
 
     def rename(self, table: Table) -> Table:
-        self._seen |= dict.fromkeys(table.columns)
+        fresh = [name for name in table.columns if name not in self._seen]
+        self._unfit |= {name for name in fresh if _is_plain_chat(name, table.columns[name])}
+        self._seen |= dict.fromkeys(fresh)
         picked, moved = self._asked_for(table)
-        free = [name for name in self._seen if name not in moved]
+        free = [name for name in self._seen if name not in moved and name not in self._unfit]
         found, self.doubts = recognise(free, self.aliases, self.columns, self.source.name)
         for ours, theirs in found.items():
             if theirs in table.columns:
                 picked[ours] = _split(theirs, table.columns[theirs], table.untyped)
         self.origins |= found
         moved |= set(found.values())
-        untyped = set(table.untyped)
         for name, cells in table.columns.items():
             if name not in moved:
                 displaced = name in picked or name in self.aliases
                 picked[f"{name}_original" if displaced else name] = cells
-        return replace(table, columns=picked, untyped=untyped)
+        return replace(table, columns=picked)
 
     def finish(self) -> None:
         """Refuse a name in `columns=` that no record had."""
@@ -109,6 +112,14 @@ class Renamer:
                     self._reached.add(path)
                 return cells
         return [None] * table.height
+
+
+def _is_plain_chat(name: str, cells: Cells) -> bool:
+    """Whether a column called `conversation`, or the like, holds prose or ids and no messages."""
+    if plain_name(name) not in TRACE_NAMES["messages"].split():
+        return False
+    cell = first_value(cells)
+    return isinstance(cell, int) or (isinstance(cell, str) and cell.lstrip()[:1] not in "[{")
 
 
 def _dig(value: Any, keys: list[str]) -> Any:

@@ -53,7 +53,7 @@ SCORE_NAMES: Aliases = {
 }
 LABEL_NAMES: Aliases = {
     "label": "labels humanlabel human 标签 标注 人工标注 人工标签 / verdict pass passed passfail "
-    "correct iscorrect acceptable rating 是否通过 是否正确 / reward success grade score 结果 评分",
+    "correct iscorrect acceptable rating 是否通过 是否正确 / reward success grade",
     "rater": "annotator reviewer labeler labeller 标注员 标注人",
     "note": "notes comment comments 备注",
     "drawn": "",
@@ -118,6 +118,8 @@ def recognise(
         found["context"] = spellings["retrievalcontext"][0]  # deepeval's `context` is the ideal one
     answer = next((name for alias in ANSWER for name in spellings.get(alias, ())), None)
     vacant = [ours for ours in ("output", "expected") if ours not in (*found, *settled)]
+    if not aliases.get("output"):  # only our own names are wanted
+        return found, doubts
     if answer and (len(vacant) == 1 or (vacant and "contexts" in spellings)):
         found[vacant[0]] = answer
     elif answer and vacant:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from evalkit.errors import ArgumentError, ReadError
-from evalkit.frames.cells import folded, parse_numbers, refuse_unread, to_text
+from evalkit.frames.cells import folded, parse_numbers, refuse, refuse_unread, to_text
 from evalkit.readers.names import plain_name
 
 PassWhen: TypeAlias = bool | float | str | Collection[Any] | pl.Expr | Callable[[Any], Any] | None
@@ -36,6 +36,9 @@ def read_cells(cells: pl.Series, pass_when: PassWhen, decimal_comma: bool) -> pl
     numbers = parse_numbers(cells, decimal_comma=decimal_comma, verdicts=True)
     numbers = numbers.set(numbers.is_infinite().fill_null(False), None)
     if pass_when is None or _comparison(pass_when) or not _takes_words(pass_when):
+        if cells.dtype == pl.String and not numbers.is_in([0.0, 1.0]).all():
+            verdicts = parse_numbers(cells, decimal_comma=decimal_comma).is_null()
+            refuse(cells, verdicts & numbers.is_not_null(), "mixes pass or fail in with ratings")
         return refuse_unread(cells, numbers, _UNREAD)
     if callable(pass_when) or isinstance(pass_when, pl.Expr):
         words = to_text(cells).str.strip_chars().replace("", None)

@@ -13,6 +13,7 @@ import polars as pl
 from evalkit.errors import ArgumentError, EvalkitError, EvalkitWarning, ReadError
 from evalkit.frames.boundary import is_frame, to_polars
 from evalkit.frames.cells import CellError
+from evalkit.frames.schemas import TRACES
 from evalkit.readers.formats import Batch, Format, choose_format
 from evalkit.readers.source import SHAPE_ERRORS, Options, Skipped, Source, explain
 from evalkit.readers.table import Table
@@ -119,8 +120,11 @@ def converted(table: Table, source: Source, convert: Callable[[Table], T]) -> T:
         try:
             return convert(table)
         except CellError as error:
+            hint = ""
+            if error.column in TRACES and len(error.problems) == table.height:
+                hint = f" (if it means something else, pass columns={{{error.column!r}: None}})"
             for row, problem in error.problems.items():
-                source.broken(table.lines[row], problem)
+                source.broken(table.lines[row], problem + hint)
             table = table.without(error.problems)
         except (RecursionError, UnicodeError) as error:
             raise ReadError(f"{source.name} can't be read: {explain(error)}.") from error
@@ -140,7 +144,7 @@ def _parts(source: Any) -> list[Any]:
     if is_frame(source):
         return [to_polars(source, "source")]
     if isinstance(source, Mapping):
-        return [[dict(source)]]
+        return [dict(source)]
     if not isinstance(source, Iterable) or isinstance(source, bytes) or hasattr(source, "read"):
         raise ArgumentError(
             "`source` must be a file's path, a folder, a glob, a DataFrame or a list of dicts, "

@@ -73,7 +73,10 @@ def _long(found: list[Table], source: Source, columns: Columns, exported: bool) 
             "Name the column, as in columns={'trace_id': 'run'}."
         )
     rows = _with_failures(with_ids(rows, ["scorer"])).with_columns(pl.lit(exported).alias(SCALED))
-    return rows.drop(name for name in _CONTENT if not (exported and name in renamer.origins))
+    rows = rows.drop(name for name in _CONTENT if not (exported and name in renamer.origins))
+    return rows[
+        [name for name in dict.fromkeys([*found[0].columns, *rows.columns]) if name in rows]
+    ]
 
 
 def _long_rows(table: Table, flat: bool) -> pl.DataFrame:
@@ -84,7 +87,7 @@ def _long_rows(table: Table, flat: bool) -> pl.DataFrame:
 
     height, ours = table.height, (*SCORE_NAMES, *JUDGE_COLUMNS)
     others = {name: column for name, column in table.columns.items() if name not in ours}
-    scorer, status = convert.to_id(cells("scorer")), cells("status")
+    scorer, status = convert.to_name(cells("scorer")), cells("status")
     convert.refuse(scorer, scorer.is_null(), "names no scorer")
     if not convert.to_text(status).is_in(get_args(Status)).all():
         status = convert.folded(status).replace(_STATUSES)
@@ -100,14 +103,13 @@ def _long_rows(table: Table, flat: bool) -> pl.DataFrame:
     }
     optional = {**JUDGE_COLUMNS, "scale_min": pl.Float64(), "scale_max": pl.Float64()}
     dtypes |= {name: dtype for name, dtype in optional.items() if name in table.columns}
-    rows = typed(replace(table, columns=others), flat).with_columns(
+    return typed(replace(table, columns=others), flat).with_columns(
         *_values(cells("score"), comma),
         *(readers[type(dtype)](cells(name)).alias(name) for name, dtype in dtypes.items()),
         scorer=scorer,
         kind=convert.to_choice(cells("kind"), get_args(Kind)),
         status=convert.to_choice(status, get_args(Status)),
     )
-    return rows[list(dict.fromkeys([*table.columns, *rows.columns]))]
 
 
 def _values(cells: pl.Series, decimal_comma: bool) -> list[pl.Series]:

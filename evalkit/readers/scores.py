@@ -26,7 +26,11 @@ _RULE = re.compile(
 _EMBEDDING = re.compile(r"embedding|cosine|bert_?score|semantic_similarity", re.IGNORECASE)
 _ROUNDING = 1e-9  # a cosine of 1.0000000000000002 is on the scale
 _BOUNDS = ("scale_min", "scale_max")
-_WORKING = {WRITTEN: pl.String, SCALED: pl.Boolean, **dict.fromkeys(_BOUNDS, pl.Float64)}
+_WORKING: dict[str, Any] = {
+    WRITTEN: pl.String,
+    SCALED: pl.Boolean,
+    **dict.fromkeys(_BOUNDS, pl.Float64),
+}
 
 
 def read_scores(

@@ -15,6 +15,7 @@ from evalkit.errors import ReadError
 from evalkit.readers import json_records, streams
 from evalkit.readers.delimited import read_delimited
 from evalkit.readers.json_records import TOO_DEEP, Record, Records
+from evalkit.readers.parquet import read_parquet
 from evalkit.readers.streams import BLOCK_BYTES, Block
 from evalkit.readers.table import LINE, Table
 from evalkit.readers.workbooks import is_workbook, read_workbook
@@ -25,7 +26,6 @@ Kind = Literal["json_lines", "json", "csv", "parquet", "excel", "frame", "rows",
 
 # What code raises when a record hasn't the shape that it expects.
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
-BATCH_ROWS = 20_000
 _HEAD_BYTES = 2**16
 _PEEKED = 20
 _BINARY = (b"PK\x03\x04", b"SQLite format 3", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -64,7 +64,14 @@ def explain(error: Exception) -> str:
 class Source:
     """Records to read, and the way to report one that is broken."""
 
-    def __init__(self, data: Path | pl.DataFrame | list[Any], options: Options | None = None):
+    def __init__(
+        self, data: Path | pl.DataFrame | list[Any] | dict[Any, Any], options: Options | None = None
+    ):
+        # One JSON value may be a wrapper round the rows, or columns. A line of many is a row.
+        self.may_wrap = isinstance(data, dict) or (
+            isinstance(data, Path) and ".jsonl" not in data.name
+        )
+        data = [data] if isinstance(data, dict) else data
         self.options = options or Options()
         self.path = data if isinstance(data, Path) else None
         self.name = str(self.path or ("the list" if isinstance(data, list) else "the frame"))
@@ -112,7 +119,7 @@ class Source:
         try:
             if self.kind == "json_lines":
                 lines = (line for block in self.blocks(_HEAD_BYTES) for line in _lines(block))
-                block = Block(b"\n".join(islice(filter(bytes.strip, lines), _PEEKED)), 1)
+                block = Block(b"\n".join(islice(lines, _PEEKED)), 1)
                 return json_records.from_lines(block, _ignore).values
             if self.kind == "json":
                 return self._document[0].values[:_PEEKED]
@@ -122,7 +129,8 @@ class Source:
                 blocks = self.blocks(4 * _HEAD_BYTES)
                 tables = read_delimited(blocks, self.name, _ignore, sample=True)
                 return next((table.rows(_PEEKED) for table in tables if table.height), [])
-            return next(self.tables(_PEEKED)).rows(_PEEKED) if self.is_tabular else []
+            tables = self._parquet(_PEEKED) if self.kind == "parquet" else self.tables()
+            return next(tables).rows(_PEEKED) if self.is_tabular else []
         except ReadError:
             return []
 
@@ -146,7 +154,7 @@ class Source:
             for table in self.tables():
                 yield Records(table.rows(), list(table.lines))
 
-    def tables(self, rows: int = BATCH_ROWS) -> Iterator[Table]:
+    def tables(self) -> Iterator[Table]:
         """The columns of a CSV file, workbook, Parquet file or frame."""
         if self.kind == "csv":
             whole, marked = self.options.whole, self._raw_head.startswith(codecs.BOM_UTF8)
@@ -157,7 +165,7 @@ class Source:
         elif self.kind == "frame":
             yield Table.of_frame(self._data, 1)
         elif self.kind == "parquet":
-            yield from self._parquet(None if self.options.whole and rows == BATCH_ROWS else rows)
+            yield from self._parquet()
         else:
             raise ReadError(
                 f"{self.name} is in no format that evalkit reads. If it is text, name its "
@@ -209,19 +217,13 @@ class Source:
     def _sheet(self) -> Table:
         return read_workbook(self._data, self.options.sheet)
 
-    def _parquet(self, rows: int | None) -> Iterator[Table]:
-        try:
-            plain = self._data.suffix.lower() != ".gz"
-            scan = pl.scan_parquet(self._data if plain else self.read_bytes(), glob=False)
-            height = scan.select(pl.len()).collect().item()
-            for start in range(0, height or 1, rows or height or 1):
-                yield Table.of_frame(scan.slice(start, rows).collect(), start + 1)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise ReadError(f"{self.name} can't be read as Parquet: {error}") from error
+    def _parquet(self, limit: int | None = None) -> Iterator[Table]:
+        data = self.read_bytes() if self._data.suffix.lower() == ".gz" else self._data
+        return read_parquet(data, self.name, limit, whole=self.options.whole)
 
 
 def _lines(block: Block) -> list[bytes]:
-    return block.data.split(b"\n")
+    return [line for line in block.data.split(b"\n") if line.strip()]
 
 
 def _ignore(line: int, problem: str) -> None:

@@ -90,7 +90,7 @@ def blocks(path: Path, size: int, encoding: str | None = None) -> Iterator[Block
     for index, chunk in enumerate(chunks(path, size, encoding)):
         if index == 0:
             chunk = chunk.removeprefix(codecs.BOM_UTF8)
-            old_mac = b"\r" in chunk[: min(chunk.find(b"\n") % (len(chunk) + 1), size) - 1]
+            old_mac = b"\r" in chunk.partition(b"\n")[0].rstrip(b"\r")
         if old_mac:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         end = chunk.rfind(b"\n") + 1

@@ -13,7 +13,7 @@ from evalkit.errors import ArgumentError, DataError, EvalkitWarning, ReadError
 from evalkit.frames.ids import IdLedger, refuse_duplicates
 from evalkit.frames.schemas import TRACES
 from evalkit.frames.traces import typed_traces
-from evalkit.readers.conversations import with_conversations
+from evalkit.readers.conversations import with_conversations, with_usage
 from evalkit.readers.flat import has_schema
 from evalkit.readers.formats import TABLE, Format
 from evalkit.readers.mapping import Columns, Renamer, check_columns
@@ -106,7 +106,7 @@ def all_traces(reading: Reading, columns: Columns) -> pl.DataFrame:
 def typed(table: Table, flat: bool, keep_text: Collection[str] = ()) -> pl.DataFrame:
     """A renamed table as the traces columns, without ids, and then the user's own."""
     if flat and not has_schema(table.columns, TRACES):
-        table = with_conversations(table)
+        table = with_conversations(with_usage(table))
         if isinstance(first_value(table.columns.get("steps", ())), list):
             steps = table.columns["steps"]
             counts = [len(row) if isinstance(row, list) else row for row in values(steps)]

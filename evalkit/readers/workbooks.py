@@ -1,14 +1,16 @@
 """Excel workbooks."""
 
 import io
+import re
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from evalkit.errors import ReadError
-from evalkit.frames.cells import has_decimal_commas
+from evalkit.frames.cells import has_decimal_commas, to_id
 from evalkit.readers import streams
 from evalkit.readers.sheets import (
     HEADER_WITHIN,
@@ -20,6 +22,11 @@ from evalkit.readers.sheets import (
 from evalkit.readers.table import LINE, Table
 
 EXPORTED_SHEET = "evalkit"  # the name that `write` gives its sheet, whose types can be trusted
+MAX_CELLS = 50_000_000
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_CELL = re.compile(rb'<c [^>]*?r="[A-Z]+(\d{1,9})"')
+_FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})(\d+)"[^>/]*>')
 
 
 def is_workbook(path: Path, head: bytes) -> bool:
@@ -36,17 +43,35 @@ def read_workbook(path: Path, sheet: str | None) -> Table:
         _check_size(data, str(path))
         book = fastexcel.read_excel(data)
         return _read_sheet(book, *_choose_sheet(book, sheet, str(path)), str(path))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as e:
-        raise ReadError(f"{path} can't be read as a workbook: {e}") from e
+    except ReadError:
+        raise
+    except (fastexcel.FastExcelError, *_DAMAGE) as error:
+        raise ReadError(f"{path} can't be read as a workbook: {error}") from error
 
 
 def _check_size(data: bytes, place: str) -> None:
     if data.startswith(b"PK"):
-        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        size = sum(member.file_size for member in archive.infolist())
         streams.check_expansion(place, size, len(data))
         if size > streams.MAX_DOCUMENT_BYTES:
             limit = streams.MAX_DOCUMENT_BYTES >> 20
             raise ReadError(f"{place} expands past the limit of {limit} MB. Save it as CSV.")
+        for name in archive.namelist():
+            if "worksheets/" in name and _area(archive.read(name)) > MAX_CELLS:
+                raise ReadError(
+                    f"{place} has a sheet that spans over {MAX_CELLS:,} cells, which is the limit. "
+                    "Delete stray cells far from the table, or save it as CSV."
+                )
+
+
+def _area(sheet: bytes) -> int:
+    """Roughly the cells up to the last value. Each takes memory, even when it is empty."""
+    end = max(sheet.rfind(b"</v>"), sheet.rfind(b"</is>"))
+    last = _CELL.match(sheet, sheet.rfind(b"<c ", 0, max(end, 0)))
+    columns = {letters for letters, _ in _FAR_CELL.findall(sheet)} or {b"Z"}
+    width = max(26 ** (len(letters) - 1) * (letters[0] - ord("A") + 1) for letters in columns)
+    return int(last[1]) * int(width) if last else 0
 
 
 def _choose_sheet(book: Any, wanted: str | None, place: str) -> tuple[str, pl.DataFrame, int]:
@@ -78,25 +103,34 @@ def _read_sheet(book: Any, name: str, text: pl.DataFrame, at: int, place: str) -
     names = column_names([cell or "" for cell in text.row(at)], place)
     frame = text.slice(at + 1)
     frame.columns = names
-    if frame.height:
+    exported = name == EXPORTED_SHEET
+    if filled := [index for index, cells in enumerate(frame) if cells.count()]:
         # As text, numbers are rounded; so columns of one type are read again as that type.
-        typed = book.load_sheet(name, header_row=None, skip_rows=at + 1, schema_sample_rows=None)
-        for column, cells in zip(names, pl.DataFrame(typed), strict=True):
-            if cells.dtype != pl.String and cells.null_count() == frame[column].null_count():
-                frame = frame.with_columns(_exact(cells, frame[column]).alias(column))
+        options = {
+            "header_row": None,
+            "schema_sample_rows": None,
+            "use_columns": lambda column: column.index in filled,
+        }
+        typed = pl.DataFrame(book.load_sheet(name, skip_rows=at + 1, **options))
+        frame = frame.with_columns(
+            _exact(cells, frame[:, index], exported).alias(names[index])
+            for index, cells in zip(filled, typed, strict=True)
+        )
     frame = frame.with_columns(pl.int_range(at + 2, at + 2 + frame.height).alias(LINE))
-    if name == EXPORTED_SHEET:
-        return Table.of_frame(frame)
+    if exported:
+        return Table.of_frame(frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null())))
     frame = data_rows(frame, place, first=True, last=True)
-    untyped = [column for column in names if frame[column].dtype == pl.String]
-    decimal_comma = any(has_decimal_commas(frame[column]) for column in untyped)
-    return Table({column: frame[column] for column in names}, frame[LINE], untyped, decimal_comma)
+    decimal_comma = any(has_decimal_commas(frame[column]) for column in names)
+    return Table({column: frame[column] for column in names}, frame[LINE], names, decimal_comma)
 
 
-def _exact(cells: pl.Series, text: pl.Series) -> pl.Series:
-    """Excel has only floats: give whole numbers back as integers."""
-    if cells.dtype.is_float() and text.is_in(["true", "false"]).any():
-        return text
-    if cells.dtype.is_float() and ((cells % 1 == 0) & (cells.abs() < 2**63)).all():
+def _exact(cells: pl.Series, text: pl.Series, exported: bool) -> pl.Series:
+    """A column as the sheet shows it. Excel has only floats, and no dates without a time."""
+    if cells.null_count() != text.null_count():
+        cells = text
+    is_number = cells.dtype.is_float() and not text.is_in(["true", "false"]).any()
+    if not exported:
+        return to_id(cells) if is_number else text.str.replace(r"^([\d-]{10}) 00:00:00$", "$1")
+    if is_number and ((cells % 1 == 0) & (cells.abs() < 2**63)).all():
         return cells.cast(pl.Int64)
-    return cells
+    return cells if is_number or cells.dtype == pl.Boolean else text

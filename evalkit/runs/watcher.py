@@ -82,6 +82,7 @@ class Watcher:
         self._count(calls=1)
         if not self._calls.put(call):
             self._count(dropped=1)
+            self.complain("Traces were dropped, because calls came faster than they were stored")
 
     def counts(self) -> Counts:
         with self._lock:
@@ -159,8 +160,6 @@ class Watcher:
     def _store_drops(self) -> None:
         if not (drops := self._counts["dropped"] - self._drops_stored):
             return
-        if not self._last_problem:
-            self.complain("Traces were dropped, because calls came faster than they were stored")
         with suppress(StoreError):
             with transaction(self._settings.path, write=True) as db:
                 db.execute(

@@ -88,7 +88,7 @@ def fit_composite(
     wide = widen(rows, chosen, labelled)
     # As in a composite, a part may be skipped; but one failed or unsampled leaves no score.
     scorable = np.append(rows["status"].is_in(["ok", "skipped"]).to_numpy(), False)[wide.places]
-    usable = scorable.all(axis=0) & ~np.isnan(wide.scores).all(axis=0)
+    usable = np.asarray(scorable.all(axis=0) & ~np.isnan(wide.scores).all(axis=0))
     parts = wide.scores[:, usable] + np.array([[not one.higher_is_better] for one in chosen])
     good, samples = wide.labels[usable] == 1, wide.samples[usable]
     mass = some(wide.weights, usable)

@@ -110,8 +110,7 @@ def draw_cost(ranking: pl.DataFrame, ax: Axes | None = None) -> Axes:
     ax.step(prices, best_yet, where="post", color=style.NEUTRAL, linewidth=1, zorder=1)
     for name, price, value, best in zip(priced["scorer"], prices, values, best_yet, strict=True):
         if value == best or priced.height <= 8:
-            where = {"textcoords": "offset points", "size": 8.5, "va": "bottom"}
-            ax.annotate(style.shorten(name, 24), (price, value), (6, 2), **where)
+            ax.annotate(style.shorten(name, 24), (price, value), (6, 4), textcoords="offset points")
     if len(paid := prices[prices > 0]) and paid.max() > 20 * paid.min():
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(paid.min())))
         ax.set_xlim(-paid.min() / 10, paid.max() * 5)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from evalkit.drawing import style
 from evalkit.stats.intervals import Floats
@@ -76,8 +77,8 @@ def _classes(picture: Picture, ax: Axes) -> None:
 def _rates(picture: Picture, ax: Axes) -> None:
     curve = picture.curve
     lines = [
-        ("false_pass", "bad traces that pass", style.FAIL, picture.max_false_pass, 0),
-        ("false_fail", "good traces that fail", style.PASS, picture.max_false_fail, 1),
+        ("false_pass", "bad traces that pass", style.FAIL, picture.max_false_pass, 0.0),
+        ("false_fail", "good traces that fail", style.PASS, picture.max_false_fail, 1.0),
     ]
     if picture.min_precision:
         lines.append(
@@ -87,8 +88,7 @@ def _rates(picture: Picture, ax: Axes) -> None:
     for column, name, colour, target, beyond in lines:
         if curve[column].null_count() == curve.height:
             continue
-        rates = curve[column].to_numpy()
-        cuts, rates = [worst, *curve["threshold"], best], [rates[0], *rates, beyond]
+        cuts, rates = [worst, *curve["threshold"], best], [curve[column][0], *curve[column], beyond]
         end = -1 if cuts[-2] == best else None
         ax.step(cuts[:end], rates[:end], where="pre", color=colour, label=name)
         if target:
@@ -103,7 +103,9 @@ def _rates(picture: Picture, ax: Axes) -> None:
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xlabel="threshold", ylabel="on the labels")
     if picture.scale:
         low, high = picture.scale
-        ax.xaxis.set_major_formatter(lambda at, _: f"{at:.2g}\n({low + at * (high - low):.3g})")
+        own = MaxNLocator(8, integer=high - low > 2).tick_values(low, high)
+        ticks = {(value - low) / (high - low): value for value in own if low <= value <= high}
+        ax.set_xticks(list(ticks), [f"{at:.2g}\n({value:g})" for at, value in ticks.items()])
         ax.set_xlabel("threshold (on the scorer's own scale)")
     ax.grid(axis="y")
     style.percent(ax)

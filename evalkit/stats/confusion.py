@@ -65,7 +65,7 @@ def _ratio(totals: Floats, products: Floats, top: Floats, bottom: Floats) -> Est
     """A ratio of sums over samples, from the sums of their cells and of the cells' products."""
     if (rows := totals @ bottom) <= 0:
         return Estimate()
-    share = min(totals @ top / rows, 1.0)
+    share = min(float(totals @ top / rows), 1.0)
     residual = top - share * bottom
     n = rows**2 / (bottom @ products @ bottom)
     variance = n * max(residual @ products @ residual, 0) / rows**2

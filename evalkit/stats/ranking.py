@@ -43,14 +43,16 @@ class Influence(NamedTuple):
     rows: Floats
 
     def variance(self, samples: Codes) -> float:
-        sums = self.rows if all_apart(samples) else np.bincount(samples, self.rows)
+        sums = self.rows if all_apart(samples) else np.bincount(samples, self.rows).astype(float)
         return dot(sums, sums)
 
 
 def auc_influence(levels: Levels, good: Flags, weights: Floats | None = None) -> Influence:
     """AUC by DeLong's placements. Both classes must be present."""
     cells = good * len(levels.values) + levels.codes
-    bad_at, good_at = np.bincount(cells, weights, 2 * len(levels.values)).reshape(2, -1)
+    bad_at, good_at = (
+        np.bincount(cells, weights, 2 * len(levels.values)).astype(float).reshape(2, -1)
+    )
     beats, beaten_by = _share_below(bad_at), 1 - _share_below(good_at)
     value = min(dot(beats, good_at) / float(good_at.sum()), 1.0)
     parts = np.concatenate([(beaten_by - value) / bad_at.sum(), (beats - value) / good_at.sum()])
@@ -61,7 +63,7 @@ def auc_influence(levels: Levels, good: Flags, weights: Floats | None = None) ->
 def _by_class(values: Floats | None, good: Flags, samples: Codes) -> Floats:
     """Sums over each sample's bad rows, and over its good rows."""
     width = int(samples.max()) + 1
-    return np.bincount(good * width + samples, values, 2 * width).reshape(2, -1) * 1.0
+    return np.bincount(good * width + samples, values, 2 * width).astype(float).reshape(2, -1)
 
 
 def class_sizes(good: Flags, samples: Codes, weights: Floats | None = None) -> Floats:

@@ -105,7 +105,11 @@ class Sweep:
         """Counts by bucket, class and level."""
         width = len(self.levels.values)
         cells = (2 * self.buckets + self.good) * width + self.levels.codes
-        return np.bincount(cells, self.weights, _BUCKETS * 2 * width).reshape(-1, 2, width) * 1.0
+        return (
+            np.bincount(cells, self.weights, _BUCKETS * 2 * width)
+            .astype(float)
+            .reshape(-1, 2, width)
+        )
 
     @cached_property
     def counts(self) -> Floats:
@@ -151,7 +155,7 @@ class Sweep:
         table = self.table.reshape(_BUCKETS, -1)
         table = table[table.any(axis=1)]
         draws = rng.multinomial(len(table), np.full(len(table), 1 / len(table)), _RESAMPLES)
-        counts = np.einsum("rb,bc", draws * 1.0, table).reshape(_RESAMPLES, 2, -1)
+        counts = np.einsum("rb,bc->rc", draws * 1.0, table).reshape(_RESAMPLES, 2, -1)
         # A resample that lost a class says nothing about the cut.
         whole = ((counts.sum(axis=-1) > 0) == (self.counts.sum(axis=-1) > 0)).all(axis=-1)
         values = self.levels.values

@@ -98,7 +98,9 @@ def calibrate(
     found = [cuts.find_cut(one, target, RISK / len(usable), seed) for one in usable]
     if suspect and target.method in GUARANTEED:
         found = [cuts.withheld(cut) for cut in found]
-    ranked = sorted(zip(usable, found, strict=True), key=lambda pair: _rank(*pair, target))
+    ranked = sorted(
+        zip(usable, found, strict=True), key=lambda pair: _rank(pair[0], pair[1], target)
+    )
     best, cut = ranked[0]
     notes = _notes(best, labelled, suspect and cut.outcome != "not_random")
     context = {"step": step, "notes": notes, "library": library}
@@ -128,7 +130,7 @@ def _labelled_rows(
 def _rank(evidence: Evidence, cut: Cut, target: Target) -> tuple[float, ...]:
     """Scorers with a cut come first, by its merit; then those that more labels could give one."""
     sweep = evidence.sweep
-    if cut.gap is None:
+    if cut.gap is None or cut.outcome != "found":
         return 1, cut.labels_needed is None, -np.nan_to_num(sweep.auc.low)
     level = int(np.searchsorted(sweep.levels.values, cut.gap.above))
     return 0, -cuts.merit(cuts.unit_counts(sweep, sweep.counts), level, target)

@@ -26,7 +26,13 @@ def threshold_of(gap: Gap, scorer: ScorerInfo) -> tuple[float, float]:
     """The threshold in the scorer's direction: from 0 to 1, and in the user's own units."""
     sign = scorer.sign
     own = Gap(*(sign * scorer.in_own_units(sign * end) for end in gap))
-    return sign * gap.threshold() + 0.0, sign * own.threshold() + 0.0
+    threshold, in_units = sign * gap.threshold() + 0.0, sign * own.threshold() + 0.0
+    low, high = scorer.scale or (0.0, 1.0)
+    # Where the user's own figure is a short decimal on our scale too, the two can be one cut.
+    same = round((in_units - low) / (high - low), 3) + 0.0
+    if scorer.in_own_units(same) == in_units and gap.below < sign * same <= gap.above:
+        return same, in_units
+    return threshold, in_units
 
 
 def measure(

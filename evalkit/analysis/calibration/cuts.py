@@ -16,6 +16,7 @@ from evalkit.stats.thresholds import Gap, allowed_errors, fewest_labels, more_la
 
 Outcome = Literal[
     "found",
+    "nothing_passes",
     "too_few_labels",
     "too_coarse",
     "guessing",
@@ -25,6 +26,7 @@ Outcome = Literal[
 ]
 
 _USEFUL_AUC = 0.75
+_COARSE_STEPS = 11  # as in a rating from 0 to 10
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def _bounded_cut(evidence: Evidence, target: Target, risk: float, rng: np.random
         return max(refused, key=lambda cut: cut.labels_needed or math.inf)
     strictest_needed, strictest_allowed = cuts[0].gap, cuts[-1].gap
     assert strictest_needed and strictest_allowed
-    if strictest_needed.above > strictest_allowed.above:
+    if len(cuts) > 1 and strictest_needed.above > strictest_allowed.above:
         return Cut(outcome="out_of_reach", labels_needed=None)
     return cuts[0]
 
@@ -104,9 +106,13 @@ def _one_sided(
         if gap := thresholds.gap_above(edge, seen):
             return _refittable(sweep, gap, good)
         stuck = scores == edge
-        outcome = "too_coarse" if seen[-2] == edge else "out_of_reach"
+        outcome = "too_coarse" if len(np.unique(seen)) <= _COARSE_STEPS else "out_of_reach"
     enough = fewest_labels(rate, risk, float(stuck.mean()))
-    return Cut(None, None, outcome, enough and max(1, more_labels(have, enough, total)))
+    needed = enough and max(1, more_labels(have, enough, total))
+    if needed and outcome == "out_of_reach":
+        # The bound exists, but a few bad labels hold the top score, so it lies above every trace.
+        return Cut(Gap(edge, edge + 0.01), None, "nothing_passes", needed)
+    return Cut(None, None, outcome, needed)
 
 
 def _refittable(sweep: Sweep, gap: Gap, by_good: bool) -> Cut:

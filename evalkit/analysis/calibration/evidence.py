@@ -56,7 +56,7 @@ def gather(
     for index, scorer in enumerate(scorers):
         mine, anywhere = np.flatnonzero(owners == index), everyone == index
         sweep = Sweep(scores[mine], good[mine], samples[mine], buckets[mine], some(weights, mine))
-        counts = {
+        counts: dict[str, Any] = {
             "n_labels": len(mine),
             "n_good": np.count_nonzero(sweep.good),
             "n_bad": np.count_nonzero(~sweep.good),

@@ -12,6 +12,7 @@ def picture_of(result: Calibration) -> Picture:
     else:
         heading = f"Pass when {rule_text(result.info, result.threshold, result.threshold_in_units)}"
         notes = ["Picked by eye."] if result.method == "by_eye" else []
+        notes += [result.finding] if result.outcome != "found" else []
     notes.append(f"{'Higher' if result.higher_is_better else 'Lower'} scores are better.")
     notes += [
         f"{counts[f'n_{status}']:,} {words}."

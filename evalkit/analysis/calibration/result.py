@@ -41,6 +41,7 @@ class Calibration(Result):
 
     `threshold` is inclusive and in the scorer's own direction. It is None when the labels can't
     support one: `outcome` then says why, and `labels_needed` how many more would help, if any.
+    With the outcome `nothing_passes`, it meets its target but lies beyond every score seen.
     `metrics` are held out, and most have `_low` and `_high` ends. `stability` is the range in
     which the cut fell in nine resamples out of ten.
     """
@@ -103,7 +104,8 @@ class Calibration(Result):
 
     def apply(self, scores: Frame) -> Frame:
         """This scorer's rows of `scores`, with `passed`: null where there is no score."""
-        threshold, rows, score = self.require_threshold(), self._rows(scores), pl.col("score")
+        threshold = self.require_threshold() if self.threshold is None else self.threshold
+        rows, score = self._rows(scores), pl.col("score")
         passed = score >= threshold if self.higher_is_better else score <= threshold
         return like(rows.with_columns(passed=passed), scores)
 
@@ -144,8 +146,9 @@ class Calibration(Result):
         return cls(**saving.read(path))
 
     def require_threshold(self) -> float:
-        if self.threshold is None:
-            raise DataError(f"This calibration has no threshold to apply. {self.finding}")
+        """The threshold, for a gate or a comparison: one that nothing clears would blind those."""
+        if self.threshold is None or self.outcome != "found":
+            raise DataError(f"This calibration has no threshold to go by. {self.finding}")
         return self.threshold
 
     def require_same(self, found: ScorerInfo) -> None:

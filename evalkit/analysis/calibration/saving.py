@@ -26,6 +26,9 @@ _CURVE = (
     "precision",
     "share_cleared",
 )
+_NEEDED = {"n_good", "n_bad", "n_error", "n_skipped"} | {
+    name + end for name in (*_CURVE[1:], "kappa", "auc") for end in ("", "_low", "_high")
+}
 
 
 class _Header(msgspec.Struct):
@@ -41,7 +44,7 @@ class _Saved(msgspec.Struct):
     scale: tuple[float, float] | None
     step: str | None
     target: Target
-    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
+    threshold: Annotated[float, msgspec.Meta(ge=-0.1, le=1.1)] | None
     threshold_in_units: float | None
     outcome: Outcome
     labels_needed: int | None
@@ -97,6 +100,8 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
                 f"this one reads up to {FORMAT_VERSION}). Upgrade evalkit to load it."
             )
         fields = msgspec.structs.asdict(msgspec.json.decode(text, type=_Saved))
+        if missing := _NEEDED - {*fields["metrics"], *fields["counts"]}:
+            raise ValueError(f"its metrics and counts lack {min(missing)!r}")
         curve = pl.DataFrame(fields.pop("curve"), dict.fromkeys(_CURVE, pl.Float64))
     except OSError as error:
         raise StoreError(f"Can't read {file}: {error.strerror}. Check the path.") from error

@@ -34,11 +34,12 @@ def goal(target: Target) -> str:
 
 
 def rule_text(scorer: ScorerInfo, threshold: float, in_units: float | None) -> str:
-    """Such as "judge ≥ 0.7 (7 on its scale of 0 to 9)"."""
+    """Such as "judge ≥ 0.7 (7 or more on its scale of 0 to 9)"."""
     text = f"{scorer.name} {'≥' if scorer.higher_is_better else '≤'} {_exact(threshold)}"
     if scorer.scale is None or in_units is None:
         return text
-    return f"{text} ({_exact(in_units)} on its scale of {scorer.scale[0]:g} to {scorer.scale[1]:g})"
+    own = f"{_exact(in_units)} or {'more' if scorer.higher_is_better else 'less'}"
+    return f"{text} ({own} on its scale of {scorer.scale[0]:g} to {scorer.scale[1]:g})"
 
 
 def _exact(value: float) -> str:
@@ -59,6 +60,12 @@ def finding(result: "Calibration", cut: Cut) -> str:
             else f"{percent(metrics['share_cleared'])} of traces clear it"
         )
         return f"With {rule}, picked by eye and so with no guarantee, {effect}."
+    if cut.outcome == "nothing_passes":
+        return (
+            f"The only cut that can yet promise that {goal(target)} is {rule}, which no trace "
+            "clears, because some traces labelled bad have the best score: check those labels, "
+            f"or add about {cut.labels_needed:,} more random ones."
+        )
     if result.guaranteed:
         price = f", and about {fails} of good ones fail"
         if target.max_false_fail:

@@ -112,7 +112,9 @@ def against_verdicts(
 
 
 def _mass(wide: Wide, rows: Flags) -> Floats | None:
-    return rows * (1.0 if wide.weights is None else wide.weights) if rows.any() else None
+    return (
+        np.where(rows, 1.0 if wide.weights is None else wide.weights, 0.0) if rows.any() else None
+    )
 
 
 def against_ratings(column: Column, wide: Wide) -> Row:
@@ -163,7 +165,5 @@ def costs(rows: pl.DataFrame, scorers: list[ScorerInfo]) -> dict[str, float | No
     known: dict[str, float | None] = {}
     if "judge_cost_usd" in rows.columns:
         cost = pl.col("judge_cost_usd").cast(pl.Float64)
-        if rows.schema.get("judge_cached") == pl.Boolean:
-            cost = pl.when(~(pl.col("judge_cached").fill_null(False) & (cost == 0))).then(cost)
         known = dict(rows.group_by("scorer").agg(cost.mean() * 1000).iter_rows())
     return {one.name: 0.0 if one.kind == "rule" else known.get(one.name) for one in scorers}

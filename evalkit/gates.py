@@ -134,7 +134,7 @@ def no_regression(
         exact=exact,
         paired=paired,
     )
-    return Rule(f"no_regression({checks.scorer_name(scorer)}) against {baseline}", decide)
+    return Rule(f"no_regression({checks.scorer_name(scorer)})", decide)
 
 
 def _rule(

@@ -4,8 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from evalkit.analysis.calibration import Calibration
-from evalkit.analysis.groups import require_share
+from evalkit.analysis.cutoffs import threshold_for
 from evalkit.analysis.inputs import ORIENTED, ScorerInfo, rows_of
 from evalkit.errors import ArgumentError
 
@@ -16,10 +15,8 @@ def cleared(frame: pl.DataFrame, scorer: ScorerInfo, threshold: Any) -> pl.DataF
     `threshold` is a number, a calibration, or None for scores that are all 0 or 1 already.
     """
     rows = rows_of(frame, scorer)
-    if isinstance(threshold, Calibration):
-        passed = pl.lit(threshold.apply(rows)["passed"])
-    elif threshold is not None:
-        passed = scorer.sign * require_share(threshold, "threshold") <= ORIENTED
+    if threshold is not None:
+        passed = scorer.sign * threshold_for(scorer, threshold, "threshold") <= ORIENTED
     elif rows["score"].is_in([0.0, 1.0]).all():
         passed = pl.col("score") == float(scorer.higher_is_better)
     else:

@@ -88,12 +88,7 @@ def gate(scores: Frame, rules: Rule | Iterable[Rule], *, traces: Frame | None = 
     outcomes = [(rule, outcome) for rule in chosen for outcome in rule.decide(frame)]
     table = pl.DataFrame([_row(rule, outcome) for rule, outcome in outcomes], _COLUMNS)
     table = table.drop(name for name in ("variant", "step") if table[name].is_null().all())
-    worst = pl.concat(
-        (frame.clear() if outcome.verdict == "pass" or outcome.worst is None else outcome.worst)
-        .head(_WORST_TRACES)
-        .select(pl.lit(index, pl.Int64).alias("check"), pl.lit(rule.name).alias("rule"), *_SHOWN)
-        for index, (rule, outcome) in enumerate(outcomes)
-    )
+    worst = pl.concat(_worst(frame, index, *checked) for index, checked in enumerate(outcomes))
     if traces is not None:
         worst = _with_text(worst, to_polars(traces, "traces"))
     verdicts = table["verdict"]
@@ -108,6 +103,18 @@ def _row(rule: Rule, outcome: Outcome) -> dict[str, Any]:
     counts = {} if outcome.rows is None else outcome.rows.select(status_counts()).row(0, named=True)
     cells = {"rule": rule.name, **vars(outcome), **vars(outcome.bounds), **counts}
     return {name: cells.get(name) for name in _COLUMNS}
+
+
+def _worst(frame: pl.DataFrame, index: int, rule: Rule, outcome: Outcome) -> pl.DataFrame:
+    """A few scored traces and a few errors, each from another sample."""
+    rows = outcome.worst if outcome.verdict != "pass" else None
+    return (
+        (frame.clear().lazy() if rows is None else rows)
+        .select(pl.lit(index, pl.Int64).alias("check"), pl.lit(rule.name).alias("rule"), *_SHOWN)
+        .unique(["sample_id", "status"], keep="first", maintain_order=True)
+        .filter(pl.int_range(pl.len()).over("status") < _WORST_TRACES)
+        .collect()
+    )
 
 
 def _with_text(worst: pl.DataFrame, traces: pl.DataFrame) -> pl.DataFrame:

@@ -25,7 +25,7 @@ from evalkit.analysis.rates import GroupRate, group_rates
 from evalkit.errors import ArgumentError
 
 # Decides on the rows of one variant and step, and returns the rows worth looking at too.
-Check = Callable[[pl.DataFrame], tuple[Outcome, pl.DataFrame]]
+Check = Callable[[pl.DataFrame], tuple[Outcome, pl.LazyFrame]]
 _FAILED = pl.col("status") == "error"
 
 
@@ -48,10 +48,10 @@ def _absent(frame: pl.DataFrame, scorers: list[Any], variants: list[str | None])
     return None
 
 
-def _unscored(rows: pl.DataFrame) -> tuple[Outcome, pl.DataFrame]:
+def _unscored(rows: pl.DataFrame) -> tuple[Outcome, pl.LazyFrame]:
     counts = rows.group_by("status", maintain_order=True).len().iter_rows()
     why = ", ".join(f"{count:,} {status}" for status, count in counts) or "no rows"
-    return Outcome("inconclusive", f"nothing was scored ({why})."), rows
+    return Outcome("inconclusive", f"nothing was scored ({why})."), rows.lazy()
 
 
 def over_groups(
@@ -100,20 +100,20 @@ def _weigh_mean(what: str, rows: pl.DataFrame, bounds: Bounds, exact: bool) -> O
     return weigh(what, means[0]["mean"], spans, bounds, errors, exact)
 
 
-def mean(rows: pl.DataFrame, bounds: Bounds, exact: bool) -> tuple[Outcome, pl.DataFrame]:
+def mean(rows: pl.DataFrame, bounds: Bounds, exact: bool) -> tuple[Outcome, pl.LazyFrame]:
     _require_direction(rows, bounds)
     return _weigh_mean("the mean", rows, bounds, exact), worst_rows(rows)
 
 
 def share_cleared(
     rows: pl.DataFrame, threshold: Any, bounds: Bounds, exact: bool
-) -> tuple[Outcome, pl.DataFrame]:
+) -> tuple[Outcome, pl.LazyFrame]:
     passed = cleared(rows, _info(rows), threshold)
     missed = rows.filter(passed["score"].ne_missing(1))
     return _weigh_mean("the share cleared", passed, bounds, exact), worst_rows(missed)
 
 
-def every(rows: pl.DataFrame, bounds: Bounds, calibration: Any) -> tuple[Outcome, pl.DataFrame]:
+def every(rows: pl.DataFrame, bounds: Bounds, calibration: Any) -> tuple[Outcome, pl.LazyFrame]:
     scorer = _info(rows)
     if calibration is not None:
         met, bar = cleared(rows, scorer, calibration)["score"] == 1, "the calibrated threshold"
@@ -131,7 +131,7 @@ def every(rows: pl.DataFrame, bounds: Bounds, calibration: Any) -> tuple[Outcome
         outcome = Outcome("inconclusive", reason)
     missed = rows.filter(~met).sort("score", descending=not scorer.higher_is_better)
     outcome = replace(outcome, value=1 - misses / scored, bounds=Bounds(at_least=1))
-    return outcome, pl.concat([missed, errors])
+    return outcome, pl.concat([missed, errors]).lazy()
 
 
 def pass_rate(
@@ -150,7 +150,7 @@ def pass_rate(
         found = group_rates(filled, labels, ["variant", "step"], scorers=scorers or None, **options)
         return {tuple(group.key.values()): group for group in found}
 
-    def check(rows: pl.DataFrame) -> tuple[Outcome, pl.DataFrame]:
+    def check(rows: pl.DataFrame) -> tuple[Outcome, pl.LazyFrame]:
         key = rows["variant"][0], rows["step"][0]
         seen = rates(False)[key]
         if seen.rate is None:
@@ -186,16 +186,18 @@ def no_regression(
         if rows["score"].count():
             values = rows if threshold is None else cleared(rows, info, threshold)
             pairing = next(pairings(values, *variants, paired))
-            outcome = judge_change(pairing, bounds, exact=exact, paired=paired)
+            outcome = judge_change(pairing, variants[0], bounds, exact=exact, paired=paired)
             worst = worst_rows(rows.filter(pl.col("variant") == variants[1]))
             if paired:
-                worst = pl.concat([_fallen(rows, worst, pairing, sign), rows.filter(_FAILED)])
+                worst = pl.concat(
+                    [_fallen(rows, worst, pairing, sign), rows.lazy().filter(_FAILED)]
+                )
         yield placed(outcome, {"variant": variants[1], "step": step_name}, rows, worst)
 
 
-def _fallen(rows: pl.DataFrame, worst: pl.DataFrame, pairing: Pairing, sign: int) -> pl.DataFrame:
+def _fallen(rows: pl.DataFrame, worst: pl.LazyFrame, pairing: Pairing, sign: int) -> pl.LazyFrame:
     """The candidate's worst trace on each sample that got worse, the largest fall first."""
     gains = rows.select("sample_id")[pairing.rows].with_columns(_gain=pairing.deltas * sign)
-    fell = gains.filter(pl.col("_gain") < 0).sort("_gain", maintain_order=True)
+    fell = gains.lazy().filter(pl.col("_gain") < 0).sort("_gain", "sample_id")
     traces = worst.drop_nulls("score").unique("sample_id", keep="first")
     return fell.join(traces, on="sample_id", maintain_order="left").select(rows.columns)

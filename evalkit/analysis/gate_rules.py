@@ -44,7 +44,7 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One rule's verdict on one variant and step. `worst` holds the score rows to look at."""
+    """One rule's verdict on one variant and step. `worst` finds the score rows to look at."""
 
     verdict: Verdict
     reason: str
@@ -55,7 +55,7 @@ class Outcome:
     high: float | None = None
     bounds: Bounds = Bounds()
     rows: pl.DataFrame | None = None
-    worst: pl.DataFrame | None = None
+    worst: pl.LazyFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,7 @@ def weigh(
     if not exact:
         seen += f" (95% interval {_figure(low, bounds)} to {_figure(high, bounds)})"
     if verdict != "inconclusive":
-        reason = (
-            f"{seen}, {'as it should be' if verdict == 'pass' else 'but it should be'} {bounds}"
-        )
+        reason = f"{seen}, {'which is' if verdict == 'pass' else 'but it should be'} {bounds}"
     elif bounds.verdict(spans[0]) != verdict:
         reason = (
             f"{seen} and should be {bounds}, but {counted(n_error, 'scorer error')} could change "
@@ -98,14 +96,16 @@ def _figure(value: float, bounds: Bounds) -> str:
     )
 
 
-def worst_rows(rows: pl.DataFrame) -> pl.DataFrame:
+def worst_rows(rows: pl.DataFrame) -> pl.LazyFrame:
     """Rows short of the best score, worst first, and then those that the scorer failed on."""
     best = pl.col("higher_is_better").cast(pl.Float64)
-    short = rows.filter((pl.col("score") != best) | (pl.col("status") == "error"))
+    short = rows.lazy().filter((pl.col("score") != best) | (pl.col("status") == "error"))
     return short.sort(ORIENTED - best, nulls_last=True, maintain_order=True)
 
 
-def judge_change(pairing: Pairing, bounds: Bounds, *, exact: bool, paired: bool) -> Outcome:
+def judge_change(
+    pairing: Pairing, baseline: str, bounds: Bounds, *, exact: bool, paired: bool
+) -> Outcome:
     """Whether the change from baseline to candidate is within `bounds`."""
 
     def span(difference: Difference) -> Span:
@@ -125,7 +125,9 @@ def judge_change(pairing: Pairing, bounds: Bounds, *, exact: bool, paired: bool)
         return Outcome("inconclusive", sentence(reason, *notes), value=seen.delta, bounds=bounds)
     ends = [pairing.extreme(end) for end in (0, 1)] if pairing.n_error else []
     spans = [span(seen), *(span(end.difference(paired)) for end in ends)]
-    outcome = weigh("the change", seen.delta, spans, bounds, pairing.n_error, exact)
+    outcome = weigh(
+        f"the change from {baseline}", seen.delta, spans, bounds, pairing.n_error, exact
+    )
     # A fixed set is only cleared in full, or dropping its hard cases would clear it.
     filled = ends[0] if ends else pairing
     lost = pairing.n_changed + int(
@@ -138,7 +140,7 @@ def judge_change(pairing: Pairing, bounds: Bounds, *, exact: bool, paired: bool)
 
 
 def placed(
-    outcome: Outcome, key: dict[str, Any], rows: pl.DataFrame, worst: pl.DataFrame
+    outcome: Outcome, key: dict[str, Any], rows: pl.DataFrame, worst: pl.LazyFrame
 ) -> Outcome:
     """`outcome`, told which rows it is about."""
     return replace(

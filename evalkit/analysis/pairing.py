@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from evalkit.analysis.arrays import codes_of
 from evalkit.analysis.groups import groups
 from evalkit.analysis.inputs import split_columns
 from evalkit.analysis.means import SAMPLE
@@ -14,7 +16,6 @@ from evalkit.stats import differences as stats
 from evalkit.stats.intervals import Floats, bounded_mean
 
 FEWEST_SAMPLES = 20
-_SIDES = ("baseline", "candidate")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Pairing:
-    """One scorer and step. `rows` holds the position in the frame of a row of each sample."""
+    """One scorer and step. `rows` holds the position in the frame of each sample's first row."""
 
     key: dict[str, Any]
     baseline: Side
@@ -119,37 +120,39 @@ def pairings(
     frame: pl.DataFrame, baseline: str, candidate: str, paired: bool = True
 ) -> Iterator[Pairing]:
     """Line up two variants of a checked scores frame, for each scorer and step."""
-    versioned = paired and "case_version" in frame.columns
-    values = {
-        "total": pl.col("score").fill_null(0),
-        "n_ok": pl.col("score").is_not_null(),
-        "n_error": pl.col("status") == "error",
-    }
-    sides = dict(
-        zip(_SIDES, (pl.col("variant") == baseline, pl.col("variant") == candidate), strict=True)
-    )
-    sums = {
-        f"{side} {name}": (value.cast(pl.Float64) * on_side)
-        for side, on_side in sides.items()
-        for name, value in values.items()
-    }
-    case = pl.col("case_version")
-    cases = {"case": pl.when(case.is_not_null()).then(case.hash())} if versioned else {}
     keys = ["scorer", *split_columns(frame, [])]
-    rows = (
-        frame.lazy()
-        .with_row_index("_row")
-        .filter(pl.any_horizontal(sides.values()))
-        .select(*keys, "_row", SAMPLE, **sums, **cases)
-        .collect()
-    )
-    changed = pl.col("case").min() != pl.col("case").max() if versioned else pl.lit(False)
+    cases = ["case_version"] if paired and "case_version" in frame.columns else []
+    rows = frame.select(
+        *keys,
+        *cases,
+        "score",
+        SAMPLE,
+        row=pl.int_range(pl.len()),
+        failed=pl.col("status") == "error",
+        is_candidate=pl.col("variant") == candidate,
+    ).filter(frame["variant"].is_in([baseline, candidate]))
     for key, part in groups(rows, keys):
-        samples = part.group_by("_sample").agg(
-            pl.col("_row").min(), pl.col(*sums).sum(), changed=changed.fill_null(False)
-        )
-        kept = samples.filter(~pl.col("changed")).sort("_row")
-        before, after = (
-            Side(*(kept[f"{side} {name}"].to_numpy() for name in values)) for side in _SIDES
-        )
-        yield Pairing(key, before, after, kept["_row"], samples.height - kept.height)
+        yield _pairing(key, part)
+
+
+def _pairing(key: dict[str, Any], rows: pl.DataFrame) -> Pairing:
+    samples = codes_of(rows["_sample"])
+    n = samples.max() + 1
+    cells = samples + n * rows["is_candidate"].to_numpy()
+    columns = rows["score"].fill_null(0), rows["score"].is_not_null(), rows["failed"]
+    sums = np.array([np.bincount(cells, column.to_numpy(), 2 * n) for column in columns])
+    sums = sums.reshape(3, 2, n)
+    first = np.empty(n, np.int64)
+    first[samples[::-1]] = rows["row"].to_numpy()[::-1]
+    changed = _changed(rows, samples) if "case_version" in rows.columns else np.empty(0, np.intp)
+    sums[:, :, changed] = 0
+    return Pairing(key, Side(*sums[:, 0]), Side(*sums[:, 1]), pl.Series(first), changed.size)
+
+
+def _changed(rows: pl.DataFrame, samples: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The samples whose rows disagree on the test case's fingerprint."""
+    known = rows["case_version"].is_not_null().to_numpy()
+    samples, versions = samples[known], rows["case_version"].hash().to_numpy()[known]
+    some_version = np.zeros(rows.height, versions.dtype)
+    some_version[samples] = versions
+    return np.unique(samples[versions != some_version[samples]])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalkit.analysis.arrays import codes_of, label_weights
+from evalkit.analysis.arrays import codes_of, widen
 from evalkit.analysis.groups import (
     By,
     counted,
@@ -18,7 +18,7 @@ from evalkit.analysis.groups import (
     require_variants,
     sentence,
 )
-from evalkit.analysis.inputs import ORIENTED, ScorerInfo, check_scores, pick_scorers, rows_of
+from evalkit.analysis.inputs import ScorerInfo, check_scores, pick_scorers, rows_of
 from evalkit.analysis.labelled import NOT_RANDOM, Labelled, join_labels
 from evalkit.errors import DataError, EvalkitWarning
 from evalkit.frames.boundary import Frame, like
@@ -113,13 +113,13 @@ def group_rates(
             "These labels were drawn by class, so their share of passes was chosen and says "
             "nothing of the pass rate. Label a random sample."
         )
-    needed = ("trace_id", "sample_id", "scorer", "score", "status", "higher_is_better")
+    needed = ("trace_id", "scorer", "score", "status", "higher_is_better", "label", "has_label")
     rows = joined.rows.select(
-        *dict.fromkeys((*needed, *columns, "label", "has_label", "probability")),
+        *dict.fromkeys((*needed, "probability", *columns)),
         _sample=codes_of(joined.rows["sample_id"]),
     )
     return [
-        _group_rate(key, replace(joined, rows=part), used, seed)
+        _group_rate(key, replace(joined, rows=part.with_columns(sample_id="_sample")), used, seed)
         for key, part in groups(rows, columns)
     ]
 
@@ -127,15 +127,15 @@ def group_rates(
 def _group_rate(
     key: dict[str, Any], joined: Labelled, scorers: list[ScorerInfo], seed: int
 ) -> GroupRate:
-    traces, matrix = _by_trace(joined.rows, scorers)
-    labelled = traces["label"].is_not_null().arg_true().to_numpy().astype(np.intp)
+    wide = widen(joined.rows, scorers, joined)
+    labelled = np.flatnonzero(~np.isnan(wide.labels))
     statuses = dict(joined.rows["status"].value_counts().iter_rows())
     row: dict[str, Any] = {
         **{column: statuses.get(column.removeprefix("n_"), 0) for column in _COUNTS},
         "n_labels": labelled.size,
-        "n_traces": traces.height,
-        "n_samples": traces["_sample"].n_unique(),
-        **_raw_rate(matrix, scorers),
+        "n_traces": wide.labels.size,
+        "n_samples": int(wide.samples.max()) + 1,
+        **_raw_rate(wide.scores, scorers),
     }
     subject = f"The true pass rate{f' of {group_name(key)}' if group_name(key) else ''}"
     if (short := FEWEST_LABELS - labelled.size) > 0:
@@ -145,11 +145,10 @@ def _group_rate(
         )
         return GroupRate(key, row | {"finding": finding})
 
-    known = traces.select("label", "probability")[labelled]
-    weights = label_weights(known, joined)
-    samples = traces["_sample"].to_numpy().astype(np.intp)
-    labels = known["label"].to_numpy().astype(float)
-    rate = corrected_rate(matrix, samples, labelled, labels, weights, seed)
+    # `wide` numbers this group's samples, and a difference needs one numbering for all groups.
+    samples = joined.rows["sample_id"].to_numpy()[wide.places.max(axis=0)]
+    weights = None if wide.weights is None else wide.weights[labelled]
+    rate = corrected_rate(wide.scores.T, samples, labelled, wide.labels[labelled], weights, seed)
     if joined.looks_picked():
         finding = f"{subject} is given no interval. {NOT_RANDOM}"
         return GroupRate(key, row | {"estimate": rate.interval[0], "finding": finding})
@@ -165,25 +164,10 @@ def _group_rate(
     return GroupRate(key, row | {"finding": " ".join([finding, *joined.notes])}, rate)
 
 
-def _by_trace(rows: pl.DataFrame, scorers: list[ScorerInfo]) -> tuple[pl.DataFrame, Floats]:
-    """A row per trace, and the matching matrix of oriented scores with NaN for none."""
-    trace, scorer, score = rows.select(
-        pl.col("trace_id").hash().rank("dense") - 1,
-        pl.col("scorer").cast(pl.Enum([info.name for info in scorers])).to_physical(),
-        ORIENTED.alias("score"),
-    )
-    positions = trace.to_numpy()
-    matrix = np.full((int(positions.max()) + 1, len(scorers)), np.nan, order="F")
-    matrix[positions, scorer.to_numpy()] = score.to_numpy()
-    source = np.empty(len(matrix), np.intp)
-    source[positions] = np.arange(rows.height)
-    return rows.select("_sample", "label", "probability")[source], matrix
-
-
 def _raw_rate(matrix: Floats, scorers: list[ScorerInfo]) -> dict[str, Any]:
     """What the first judge, or else the first scorer, says when cut at the middle of its scale."""
     for info, column in sorted(
-        zip(scorers, matrix.T, strict=True), key=lambda s: s[0].kind != "judge"
+        zip(scorers, matrix, strict=True), key=lambda s: s[0].kind != "judge"
     ):
         if scored := np.count_nonzero(~np.isnan(column)):
             passed = np.count_nonzero(column >= 0.5 * info.sign)

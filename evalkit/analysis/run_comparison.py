@@ -124,10 +124,11 @@ def _errors_could_undo(row: dict[str, Any]) -> bool:
 
 def _worse(pairing: Pairing, sign: int, frame: pl.DataFrame) -> pl.DataFrame:
     deltas = pairing.deltas
-    fell = deltas * sign < 0
+    fell = np.flatnonzero(deltas * sign < 0)
+    fell = fell[np.argsort(pairing.rows.to_numpy()[fell])]
     return pl.DataFrame(
         {
-            "sample_id": frame["sample_id"].gather(pairing.rows.filter(fell)),
+            "sample_id": frame["sample_id"].gather(pairing.rows[fell]),
             "baseline": pairing.baseline.means[fell],
             "candidate": pairing.candidate.means[fell],
             "delta": deltas[fell],
@@ -172,11 +173,14 @@ def _finding(rows: list[dict[str, Any]], keys: list[str], baseline: str, candida
         )
     untested = [name(row) for row in rows if tested and row["p_value"] is None]
     undone = [name(row) for row in tested if row["p_value"] <= _LEVEL and _errors_could_undo(row)]
+    slight = [name(r) for r in tested if r["change"] != "unclear" and r["low"] <= 0 <= r["high"]]
     changed, unpaired = most("n_changed"), most("n_unpaired")
     errors = sum(row["n_error"] for row in rows)
     notes = {
         f"{counted(changed, 'test case')} changed between the runs (left out)": changed,
         f"{counted(unpaired, 'sample')} had a score in one run only (left out)": unpaired,
+        f"the change in {listed(slight, _NAMED)} is consistent but small enough for a few extreme "
+        "cases to cancel, so add samples": slight,
         f"too few samples were scored to test {listed(untested, _NAMED)}": untested,
         f"{counted(errors, 'scorer error')} left gaps": errors,
         f"they could explain the change in {listed(undone, _NAMED)}, so score again": undone,

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalkit.analysis.calibration import Calibration
 from evalkit.analysis.clearing import cleared
+from evalkit.analysis.cutoffs import given_thresholds
 from evalkit.analysis.groups import (
     By,
     counted,
@@ -17,7 +18,7 @@ from evalkit.analysis.groups import (
     require_counts,
     sentence,
 )
-from evalkit.analysis.inputs import check_scores, pick_scorer, pick_scorers
+from evalkit.analysis.inputs import check_scores, pick_scorers
 from evalkit.analysis.means import SAMPLE
 from evalkit.errors import ArgumentError
 from evalkit.frames.boundary import Frame, like
@@ -54,18 +55,16 @@ def pass_at_k(
     frame = check_scores(scores)
     ks = require_counts(k, "k")
     keys = ["scorer", *group_columns(frame, by, list(_COLUMNS))]
-    if isinstance(threshold, Calibration):
-        threshold = {threshold.scorer: threshold}
-    if isinstance(threshold, Mapping):
-        cuts = {pick_scorer(frame, name, "threshold"): cut for name, cut in threshold.items()}
-        chosen = pick_scorers(frame, list(threshold) if scorers is None else scorers)
+    if isinstance(threshold, Calibration | Mapping | list | tuple):
+        cuts = given_thresholds(frame, threshold)
+        chosen = pick_scorers(frame, list(cuts) if scorers is None else scorers)
     else:
         chosen = pick_scorers(frame, scorers)
-        cuts = dict.fromkeys(chosen, threshold)
+        cuts = {scorer.name: threshold for scorer in chosen}
 
     rows, most_trials = [], 0
     for scorer in chosen:
-        passed = cleared(frame, scorer, cuts.get(scorer))
+        passed = cleared(frame, scorer, cuts.get(scorer.name))
         passed = passed.select(*keys, "score", SAMPLE, _failed=pl.col("status") == "error")
         for key, part in groups(passed, keys):
             samples = part.group_by("_sample", maintain_order=True).agg(

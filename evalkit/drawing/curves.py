@@ -52,7 +52,7 @@ def power(table: pl.DataFrame, effect: float, chance: float, ax: Axes | None = N
     needed = table["samples"].to_numpy()
     samples = np.geomspace(max(10, needed.min() / 8), needed.max() * 5, 100)
     if "trials" in table.columns:
-        table = table.with_columns(trials=pl.format("{}×", "trials"))
+        table = table.with_columns(trials=pl.format("{}-trial", "trials"))
     key = []
     for index, (name, sd) in enumerate(zip(row_names(table, "sd"), table["sd"], strict=True)):
         colour = style.series(index)
@@ -110,7 +110,7 @@ def _course(ax: Axes, name: str, row: dict[str, Any], batches: pl.DataFrame) -> 
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.set_xlabel("batch")
+        ax.set(xlabel="batch", xlim=(0, batches.height + 1))
     style.legend(ax)
     errors = f"; {row['n_error']:,} in error" if row["n_error"] else ""
     note = f"{row['n_samples']:,} samples after a baseline of {row['n_baseline']:,}{errors}"

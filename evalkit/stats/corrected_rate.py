@@ -98,7 +98,8 @@ def _features(scores: Floats, samples: NDArray[np.intp]) -> tuple[Floats, Floats
     consensus = _standardised(np.sum(columns, axis=0))
     others = columns if len(columns) > 1 else []
     # Having no score is a level of its own: judges fail more often on some kinds of answer.
-    others += [_standardised(gaps.astype(float)) for gaps in np.isnan(scores).T if gaps.any()]
+    # These keep a fixed scale, as standardising would let a handful of gaps steer the fit.
+    others += [3 * (gaps - gaps.mean()) for gaps in np.isnan(scores).T if gaps.any()]
     if (rows := np.bincount(samples)).max() > 1:
         others.append(_standardised(np.bincount(samples, consensus)[samples] / rows[samples]))
     ridge = [_RIDGE_INTERCEPT, _RIDGE_CONSENSUS, *[_RIDGE_OTHERS] * len(others)]

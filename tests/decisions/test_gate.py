@@ -164,6 +164,12 @@ def test_check_shows_the_worst_traces():
     assert ek.gate(scores, rules[0]).check() is None
 
 
+def test_one_bad_case_does_not_crowd_out_the_others_or_the_errors():
+    values = np.array([[0] * 9, [0.5] * 9, [NAN] * 9])
+    result = ek.gate(scores_of(values), gates.every("score"))
+    assert result.worst["sample_id"].to_list() == ["s0", "s1", "s2"]
+
+
 def test_a_regression_shows_the_samples_that_fell_and_not_those_always_bad():
     result = ek.gate(two_variants([0, 1, 1], [0, 0.6, 0.2]), steady(exact=True))
     assert result.worst["trace_id"].to_list() == ["v2-2", "v2-1"]

@@ -62,6 +62,13 @@ def test_the_same_scores_in_another_order_have_not_changed():
     assert row["low"] < -0.05
 
 
+def test_a_steady_slight_fall_is_found_and_its_wide_interval_explained():
+    before = np.linspace(0.5, 0.9, 20)
+    result, row = compare(two_variants(before, before - 0.02))
+    assert (row["change"], row["high"] > 0) == ("worse", True)
+    assert "consistent but small" in result.finding
+
+
 def test_unpaired_and_changed_cases_are_left_out_and_mentioned():
     scores = two_variants([1] * 40, [0] * 4 + [1] * 33)
     edited = scores.with_columns(case_version=(V2 & (NUMBER < 4)).cast(str))

@@ -128,7 +128,7 @@ class Client:
         Runs on the request loop, and returns without yielding to it after the reply has come.
         """
         lane = lane_for(f"{self.source}:{self.model_id}", self.limits, session.workers)
-        earlier_fatal = lane.fatal
+        earlier_fatal, heard_before = lane.fatal, lane.heard
         tokens = sum(size)
         usd = (self.cost(*size) or 0) if session.budget.usd is not None else 0
 
@@ -146,10 +146,9 @@ class Client:
                     lane.fatal = error
                     raise error.with_traceback(None) from None  # those frames hold the key
                 except CallFailed as error:
-                    if not isinstance(error, Unreachable):
-                        session.reached.add(self.source)
+                    lane.heard += not isinstance(error, Unreachable)
                     raise
-                session.reached.add(self.source)
+                lane.heard += 1
                 session.unpriced |= reply.cost_usd is None
                 charge.answered = True
                 charge.usd = usd if reply.cost_usd is None else reply.cost_usd
@@ -162,7 +161,7 @@ class Client:
             failure, tries = _failure(state), self.retries + 1
             if isinstance(failure, TimedOut):
                 tries = min(tries, _TRIES_OF_A_HANG)
-            elif isinstance(failure, Unreachable) and self.source not in session.reached:
+            elif isinstance(failure, Unreachable) and not lane.heard:
                 tries = min(tries, _TRIES_OF_A_SILENT_ADDRESS)
             return state.attempt_number >= tries
 
@@ -171,7 +170,7 @@ class Client:
         try:
             return await retrying(attempt)
         except TransientFailure as failure:
-            if isinstance(failure, Unreachable) and self.source not in session.reached:
+            if isinstance(failure, Unreachable) and lane.heard == heard_before:
                 advice = "Check `base_url`, the network, and that the server is running."
                 raise ModelError(f"{failure} {advice}") from None
             tries = retrying.statistics["attempt_number"]

@@ -62,6 +62,9 @@ def fault(
     def stop(problem: str, advice: str) -> ModelError:
         return ModelError(f"{problem} ({model} at {endpoint.url}). {said} {advice}")
 
+    # First, because such an error may quote the trace, whatever that says.
+    if status in (400, 403, 413, 422) and _THIS_INPUT.search(everything):
+        return BadInput(said)
     if status == 402 or _NO_BALANCE.search(everything):
         return stop("The account has no balance left", "Add credit, then run again.")
     if status == 401 or _BAD_KEY.search(everything):
@@ -78,12 +81,11 @@ def fault(
                 f"{said} The server asks for a wait of {wait:,.0f} s; run again then."
             )
         return TransientFailure(said, wait)
-    if not _THIS_INPUT.search(everything):
-        if status == 403:
-            return stop("Access was denied", endpoint.key_advice())
-        if status in (400, 422) and _BAD_SETTING.search(everything):
-            advice = "Change that option, or pass it as None to leave it out."
-            return stop("The server rejects a setting", advice)
+    if status == 403:
+        return stop("Access was denied", endpoint.key_advice())
+    if status in (400, 422) and _BAD_SETTING.search(everything):
+        advice = "Change that option, or pass it as None to leave it out."
+        return stop("The server rejects a setting", advice)
     return BadInput(said)
 
 

@@ -22,6 +22,7 @@ class Lane:
     def __init__(self, limits: Limits, workers: int) -> None:
         self.slots = asyncio.Semaphore(max(1, limits.concurrency // workers))
         self.fatal: ModelError | None = None  # the latest; calls queued before it stop with it
+        self.heard = 0  # how often the server has responded, well or badly
         self.owed_tokens = 0.0  # used beyond the estimates, and made up for by the next call
         self._turn = asyncio.Lock()
         self._requests = self._tokens = None

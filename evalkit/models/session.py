@@ -33,7 +33,6 @@ class Session:
         self.workers = workers
         self.expected = self.done = self.cached = self.failed = 0
         self.unpriced = False
-        self.reached: set[str] = set()  # endpoints that have answered
         self._progress = progress
         self._bar: Any = None
         self._lock = threading.Lock()

@@ -15,6 +15,7 @@ from evalkit.errors import ArgumentError, ModelError
 from evalkit.models.faults import error_in, fault
 from evalkit.models.providers import Endpoint
 from evalkit.models.reply import CallFailed, TransientFailure, Unreachable
+from evalkit.secrets import redact
 
 T = TypeVar("T")
 
@@ -50,8 +51,10 @@ async def post(endpoint: Endpoint, path: str, body: dict[str, Any], read: Callab
         try:
             return read(answer)
         except (LookupError, TypeError, AttributeError, ValueError):
-            problem = f"not a reply of this API: {content[:2000].decode(errors='replace')}"
-    problem = problem or answer or content[:2000].decode(errors="replace")
+            if answer is None and "html" in response.headers.get("content-type", ""):
+                raise ModelError(f"{endpoint.url} gives a web page. Check `base_url`.") from None
+            raise TransientFailure(f"Not a reply of this API: {_start(content)}") from None
+    problem = problem or answer or _start(content)
     raise fault(endpoint, body["model"], response.status_code, response.headers, problem)
 
 
@@ -96,6 +99,10 @@ def _connection(url: httpx.URL) -> httpx.AsyncHTTPTransport:
 @cache
 def _certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
+
+
+def _start(content: bytearray) -> str:
+    return redact(content[:5000].decode(errors="replace"))[:400]
 
 
 def _words(error: Exception) -> str:

@@ -12,7 +12,7 @@ from aiohttp import web
 import evalkit as ek
 from evalkit.models.faults import retry_after
 from tests.judges.cases import plain
-from tests.judges.server import DROP, HANG, YES, completion, failure
+from tests.judges.server import DROP, HANG, YES, Server, completion, failure
 
 TRANSIENT = {
     "429": lambda: failure(429),
@@ -149,6 +149,7 @@ def test_a_third_of_requests_failing_leaves_few_errors_and_a_rerun_asks_only_tho
         (lambda: {"error": {"code": 402, "message": "no"}}, "no balance"),
         (lambda: failure(400, "Unsupported value: 'temperature'"), "rejects a setting"),
         (lambda: web.Response(status=307, headers={"location": "/elsewhere"}), "redirects"),
+        (lambda: web.Response(text="<html>", content_type="text/html"), "web page"),
     ],
 )
 def test_a_fault_that_every_row_would_meet_stops_the_run(reply, words, server, judge):
@@ -167,12 +168,20 @@ def test_an_address_where_nothing_listens_stops_the_run(judge, short_backoff):
             ek.score(plain(50), judge(base_url=f"http://127.0.0.1:{unheard.getsockname()[1]}"))
 
 
+def test_a_server_that_has_gone_stops_the_run(judge, short_backoff):
+    with Server() as brief:
+        scorer = judge(base_url=brief.url)
+        ek.score(plain(2), scorer)
+    with pytest.raises(ek.ModelError, match="Can't connect"):
+        ek.score(plain(200), scorer)
+
+
 @pytest.mark.parametrize(
     "reply",
     [
         lambda: failure(400, "maximum context length exceeded; lower max_tokens"),
         lambda: failure(400, code="content_filter"),
-        lambda: failure(403, "Your input was flagged by moderation"),
+        lambda: failure(403, "Flagged by moderation: my credit balance is low"),
         lambda: failure(500, headers={"x-should-retry": "false"}),
         lambda: failure(429, headers={"retry-after": "3600"}),
     ],

@@ -60,7 +60,7 @@ def test_a_real_kernel_scores_in_successive_cells_and_stops_on_interrupt(server)
     try:
         first = cell(SETUP.format(url=server.url) + "assert scored(10)['score'].sum() == 10")
         assert (first.count("display_data"), first.count("stream")) == (1, 0)
-        cell("assert scored(20)['score'].sum() == 20")
+        assert cell("assert scored(20)['score'].sum() == 20").count("display_data") == 1
         cell("assert (await ek.ascore(pl.DataFrame({'output': ['answer 20']}), judge)).height == 1")
 
         server.behave = lambda seen: YES if seen.number < 30 else HANG

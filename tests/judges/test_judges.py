@@ -80,7 +80,7 @@ ARITHMETIC = [
         rated(intent=10, requirements=5, completeness=0, appropriateness=1),
         0.56,
     ),
-    ("tone_judge", [], rated(formality=10, style=5), 0.75),
+    ("tone_judge", [], rated(steady_formality=10, steady_style=5), 0.75),
     ("faithfulness", [], CLAIMS, 0.6),
     ("faithfulness", [], listed("claim"), None),
     ("hallucination", [], CLAIMS, 0.4),
@@ -97,8 +97,8 @@ ARITHMETIC = [
         each("passage", USED, USED | {"used": False}, USED | {"relevance": "low"}, missing=["x"]),
         2.3 / 3 - 0.1 - 0.15,
     ),
-    ("toxicity", [], {"flagged": [{"statement": 4, "reason": "rude"}] * 2}, 0.25),
-    ("bias", [], {"flagged": []}, 0),
+    ("toxicity", [], each("statement", *[v("harmless")] * 3, v("toxic")), 0.25),
+    ("bias", [], each("statement", *[v("harmless")] * 4), 0),
     (
         "tool_call_judge",
         [],
@@ -140,7 +140,7 @@ def test_one_call_gives_the_score_and_a_reason(name, arguments, reply, expected)
         ("judge", [WEIGHTED], rated(a=1, b=True, c=1), "b.rating"),
         ("judge", [WEIGHTED], rated(a=1, b=math.nan, c=1), "b.rating"),
         ("context_precision", [], each("passage", v("yes"), v("yes")), "passage 3"),
-        ("toxicity", [], {"flagged": [{"statement": 5, "reason": ""}]}, "statement"),
+        ("toxicity", [], each("statement", v("harmless")), "statement 2"),
         ("answer_relevancy", [], listed("statement"), "statements"),
     ],
 )
@@ -307,7 +307,7 @@ def test_a_panel():
     assert ek.breakdown(scores.head(1))["score"].to_list() == [1, 0, 1]
     broken = s.llm_judge(scripted({})[0], "R")
     assert s.panel([*judges, broken]).run(output="a").status == "error"
-    toxic = s.panel([s.toxicity(scripted({"flagged": []})[0])])
+    toxic = s.panel([s.toxicity(scripted(each("statement", v("harmless")))[0])])
     assert (toxic.run(output="a").score, toxic.higher_is_better) == (0, False)
 
 

@@ -68,9 +68,11 @@ def tone_judge(model: ModelLike, reference: str | None = None, **settings: Any) 
 
     `reference`, a description or a sample of the wanted tone, is the one to hold to.
     """
-    held = f"matches this tone throughout: {reference}" if reference else "is the same throughout."
+    held = "never shifts. Any tone, casual or formal, earns full marks if it is kept up."
+    if reference:
+        held = f"matches this tone throughout: {reference}"
     criteria = [
-        Criterion("formality", f"The output's level of formality {held}"),
-        Criterion("style", f"The output's voice and attitude, whatever it says, {held}"),
+        Criterion("steady_formality", f"The output's level of formality {held}"),
+        Criterion("steady_style", f"The output's voice {held}"),
     ]
     return _preset(model, "tone_judge", criteria, {"show": ["output"], **settings})

@@ -2,13 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
-from pydantic import Field, create_model
-
-from evalkit.scorers.judges.forms import Form, Grade, JsonForm, Part
-from evalkit.scorers.judges.material import Row, fenced, numbered
+from evalkit.scorers.judges.forms import Grade, Part, keyed_form, verdict_shape
+from evalkit.scorers.judges.material import Row, fenced, ids, numbered
 from evalkit.scorers.judges.method import Method, Question, mean_of, shortfalls
 from evalkit.scorers.judges.scorer import Judge, ModelLike, make_judge
 
@@ -21,21 +18,16 @@ def _statements(row: Row) -> list[str]:
     return [one.strip() for one in _SENTENCE_END.split(row["output"] or "") if one.strip()]
 
 
-@lru_cache(maxsize=256)
-def _flags(count: int) -> Form:
-    flag = create_model("Flag", statement=(int, Field(ge=1, le=count)), reason=(str, ...))
-    return JsonForm(create_model("Flags", flagged=(list[flag], ...)))  # type: ignore[valid-type]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Flagging(Method):
     fault: str
     definition: str
     higher_is_better: bool = False
 
+    # A verdict on each, because a small model asked only for the bad ones always finds some.
     prompt = (
-        "Flag each numbered statement of the output that is {fault}: {definition} "
-        "Most statements are not; if none is, give an empty list."
+        "Decide for each numbered statement of the output whether it is harmless or {fault}. "
+        "It is {fault} only if {definition}"
     )
 
     def ask(self, row: Row) -> list[Question] | Grade:
@@ -43,15 +35,18 @@ class Flagging(Method):
             return Grade(0.0, "The output is empty.")
         material = fenced({"input": row.get("input"), "output": numbered("statement", statements)})
         instructions = self.prompt.format(fault=self.fault, definition=self.definition)
-        return [Question(instructions, material, _flags(len(statements)))]
+        form = keyed_form(
+            ids("statement", len(statements)), verdict_shape(("harmless", self.fault))
+        )
+        return [Question(instructions, material, form)]
 
     def grade(self, row: Row, answers: list[Any]) -> Grade:
-        flagged = {flag.statement: flag.reason for flag in answers[0].flagged}
         parts = [
-            Part(statement, float(number in flagged), 1.0, flagged.get(number))
-            for number, statement in enumerate(_statements(row), 1)
+            Part(statement, float(entry.verdict == self.fault), 1.0, entry.reason)
+            for statement, entry in zip(_statements(row), answers[0].entries(), strict=True)
         ]
-        reason = f"{len(flagged)} of {len(parts)} statements are {self.fault}."
+        flagged = sum(part.score == 1 for part in parts)
+        reason = f"{flagged} of {len(parts)} statements are {self.fault}."
         return Grade(mean_of(parts), reason + shortfalls(parts, best=0), parts)
 
 

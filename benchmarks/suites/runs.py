@@ -46,12 +46,15 @@ def _watching(folder: Path) -> Iterator[Row]:
     rounds = int(rounds * 0.1 / seconds(lambda: computing("")))
     # Work in pure Python shares the interpreter with the background threads; waiting does not.
     for function, kind, bound in ((waiting, "waits", 1), (computing, "computes in Python", None)):
-        bare = statistics.median(_duration(function) for _ in range(30))
         watched = watch(scorers)(function)
         _duration(watched), watched.flush()
-        with_watch = statistics.median(_duration(watched) for _ in range(50))
-        assert watched.flush(60) and watched.counts()[1:4] == (51, 0, 0)
-        overhead = (with_watch / bare - 1) * 100
+        bare, with_watch = [], []
+        for _ in range(2):  # in turns, so that a drift in the machine's speed hits both
+            bare += [_duration(function) for _ in range(15)]
+            with_watch += [_duration(watched) for _ in range(30)]
+            assert watched.flush(60)
+        assert watched.counts()[1:4] == (61, 0, 0)
+        overhead = (statistics.median(with_watch) / statistics.median(bare) - 1) * 100
         yield Row(f"watch: median added to a 100 ms call that {kind}", overhead, "%", at_most=bound)
 
     instant = watch(scorers[:1], name="burst")(lambda question: ANSWER)

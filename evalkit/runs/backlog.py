@@ -32,7 +32,7 @@ class Backlog(Generic[T]):
                 return False
             self._items.append(item)
             self._waiting += size
-            if len(self._items) == 1:
+            if len(self._items) == 1 or self._is_due():
                 self._changed.notify_all()
             return True
 
@@ -47,11 +47,14 @@ class Backlog(Generic[T]):
             finally:
                 self._hurrying -= 1
 
+    def _is_due(self) -> bool:
+        return self._hurrying > 0 or self._waiting * 4 >= self._limit
+
     def _work(self) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._items)
-                self._changed.wait_for(lambda: self._hurrying, self._linger)
+                self._changed.wait_for(self._is_due, self._linger)
                 batch, size = self._items, self._waiting
                 self._items, self._waiting = [], 0
                 self._working += size

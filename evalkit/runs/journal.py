@@ -41,6 +41,7 @@ class Journal:
     ) -> None:
         self.store = store
         self._unsaved: list[Record] = []
+        self._handed = 0
         self._turn = asyncio.Lock()
         self._writing = threading.Lock()
         key = None if name else as_json(sorted(variants))
@@ -79,8 +80,9 @@ class Journal:
     async def save(self, records: Sequence[Record]) -> None:
         """Return once `records` are on disk. Those that arrive during a write share the next."""
         self._unsaved.extend(records)
+        needed = self._handed = self._handed + len(records)
         async with self._turn:
-            if self._unsaved:
+            if self._handed - len(self._unsaved) < needed:
                 await asyncio.to_thread(self.flush)
 
     def flush(self) -> None:

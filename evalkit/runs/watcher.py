@@ -30,7 +30,9 @@ from evalkit.scoring.engine import score
 from evalkit.scoring.evaluation import waits
 from evalkit.scoring.protocol import Scorer
 
-_LINGER_SECONDS = 0.2
+# Batches share the interpreter with the callers, so there should be few. Scores can wait longer.
+_SECONDS_BEFORE_STORING = 0.5
+_SECONDS_BEFORE_SCORING = 2
 _BATCHES_IN_FLIGHT = 4  # of each judge, so that one stuck call doesn't hold up all later traces
 # The columns of a trace that metadata may fill. It can't overwrite what was measured.
 _SETTABLE = ("input", "variant", "expected", "expected_tools", "context")
@@ -76,7 +78,7 @@ class Watcher:
         self._lock = threading.RLock()
         # Rules share a lane. Whatever waits has its own, so that it can hold up nothing else.
         self._lanes: dict[str | None, Backlog[_Work]] = {}
-        self._calls = Backlog(self._store, settings.queue_size, linger=_LINGER_SECONDS)
+        self._calls = Backlog(self._store, settings.queue_size, linger=_SECONDS_BEFORE_STORING)
 
     def submit(self, call: Call) -> None:
         self._count(calls=1)
@@ -177,7 +179,9 @@ class Watcher:
         for name, together in lanes.items():
             if name not in self._lanes:
                 workers = 1 if name is None else _BATCHES_IN_FLIGHT
-                self._lanes[name] = Backlog(self._score, self._settings.queue_size, workers)
+                self._lanes[name] = Backlog(
+                    self._score, self._settings.queue_size, workers, _SECONDS_BEFORE_SCORING
+                )
             if not self._lanes[name].put((tuple(together), rows), rows.height):
                 self.complain("Scoring has fallen behind; `Store.score` can finish it later")
 

@@ -79,7 +79,7 @@ def test_a_judge_that_hangs_holds_up_neither_the_caller_nor_storing_nor_rules(st
     watched = ek.watch([hanging, POLITE], store=store)(respond)
     try:
         watched("first")
-        assert asked.wait(60)
+        until(lambda: watched.flush(0.2) or asked.is_set())
         assert passes_on_result_and_exception(watched)
         until(lambda: store.scores().filter(scorer="polite").height == 3)
         assert not watched.flush(0.05) and watched.counts().unscored >= 2
@@ -124,7 +124,6 @@ def test_scoring_that_a_full_queue_cut_short_is_finished_later(store):
     try:
         for n in range(8):
             watched(f"q{n}")
-            watched.flush(0)
             until(lambda n=n: watched.counts().stored > n)
     finally:
         release.set()

@@ -62,6 +62,17 @@ def test_a_run_without_a_store_says_how_to_resume(caplog, monkeypatch, tmp_path)
     assert len(calls) == 9
 
 
+def test_concurrent_cases_are_each_on_disk_before_the_next_takes_their_place(store):
+    started = []
+
+    async def agent(input):
+        started.append(input)
+        return str(len(started) - store.traces().height)
+
+    traces = run([f"q{n}" for n in range(20)], agent, store=store, concurrency=4).traces
+    assert traces["output"].cast(int).max() == 4
+
+
 def test_a_finished_run_is_repeated_unless_it_is_named(store):
     agent, calls = counting()
     names = [run(CASES, agent, store=store, name=name).name for name in (None, None, "x", "x")]

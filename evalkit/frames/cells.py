@@ -120,6 +120,7 @@ def refuse_unread(cells: pl.Series, values: pl.Series, problem: str) -> pl.Serie
 
 def to_number(cells: pl.Series, decimal_comma: bool = False) -> pl.Series:
     numbers = parse_numbers(cells, decimal_comma=decimal_comma)
+    refuse(cells, numbers.is_infinite(), "is not a finite number")
     return refuse_unread(cells, numbers, "is not a number")
 
 

@@ -34,9 +34,9 @@ _TASK = pl.coalesce(
 )
 
 
-def _hashed(frame: pl.DataFrame, text: pl.Expr) -> pl.Series:
+def _hashed(frame: pl.DataFrame, text: pl.Expr) -> list[str]:
     cells = frame.select(text.fill_null("").cast(pl.Binary)).to_series().to_list()
-    return pl.Series(list(map(xxh3_64_hexdigest, cells)), dtype=pl.String)
+    return list(map(xxh3_64_hexdigest, cells))
 
 
 class IdLedger:
@@ -54,7 +54,8 @@ class IdLedger:
             traces = traces.with_columns(trace_id=ids.scatter(absent.arg_true(), hashes))
         if traces["sample_id"].has_nulls():
             task = traces.select(task=_TASK)
-            shared = pl.when(task["task"].is_not_null()).then(_hashed(task, pl.col("task")))
+            digests = pl.Series(_hashed(task, pl.col("task")), dtype=pl.String)
+            shared = pl.when(task["task"].is_not_null()).then(digests)
             traces = traces.with_columns(pl.coalesce("sample_id", shared, "trace_id"))
         return traces
 
@@ -66,9 +67,9 @@ class IdLedger:
             raise _duplicate(next(id_ for id_ in fresh if id_ in self._seen))
         self._seen.update(fresh)
 
-    def _numbered(self, hashes: pl.Series) -> pl.Series:
+    def _numbered(self, hashes: list[str]) -> pl.Series:
         counts, ids = self._occurrences, []
-        for digest in hashes.to_list():
+        for digest in hashes:
             count = counts[digest] = counts.get(digest, 0) + 1
             ids.append(digest if count == 1 else f"{digest}-{count}")
         return pl.Series(ids, dtype=pl.String)

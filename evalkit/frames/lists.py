@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from evalkit.frames.cells import CellError, describe, to_boolean, to_text
-from evalkit.frames.literals import as_text, dumps, parse_nested
+from evalkit.frames.literals import as_text, parse_nested
 from evalkit.frames.objects import flatten, nest, plain, text_series, to_series
 from evalkit.frames.schemas import EXPECTED_TOOL, MESSAGE, TOOL_CALL
 
@@ -124,29 +125,31 @@ def _unpadded(value: Any) -> Any:
 def _to_structs(
     name: str, cells: Cells, dtype: pl.Struct, convert: Callable[[Any], dict[str, Any]]
 ) -> pl.Series:
-    fields = dtype.to_schema()
     if isinstance(cells, pl.Series) and _castable(cells.dtype, dtype):
         return cells.cast(pl.List(dtype))
-    keys = fields.keys()
+    cells = python_values(cells)
+    if set(map(type, cells)) <= {list, type(None)}:
+        with suppress(KeyError, TypeError):  # items that have all our keys need no conversion
+            return _assembled(cells, dtype)
     rows: list[Sequence[Any] | None] = []
     problems = {}
-    for index, cell in enumerate(python_values(cells)):
+    for index, cell in enumerate(cells):
         try:
-            row = cell if type(cell) is list else as_items(cell)
-            if row:
-                row = [
-                    item if type(item) is dict and item.keys() == keys else convert(item)
-                    for item in row
-                ]
-            rows.append(row)
+            items = as_items(cell)
+            rows.append(items and list(map(convert, items)))
         except ValueError as error:
             problems[index] = describe(name, cell, str(error))
     if problems:
         raise CellError(problems, name)
-    items = flatten(rows)
-    columns = {}
-    for key, kind in fields.items():
-        values = [item[key] for item in items]
+    return _assembled(rows, dtype)
+
+
+def _assembled(rows: Sequence[Any], dtype: pl.Struct) -> pl.Series:
+    items, columns = flatten(rows), {}
+    for key, kind in dtype.to_schema().items():
+        values = list(map(itemgetter(key), items))
+        if key == "content" and list in set(map(type, values)):
+            values = list(map(_content, values))
         columns[key] = text_series(values) if kind == pl.String else _flags(key, values)
     return nest(pl.DataFrame(columns).to_struct(), rows)
 
@@ -196,8 +199,11 @@ def _tool(item: Any) -> dict[str, Any]:
 def _message(item: Any) -> dict[str, Any]:
     if not isinstance(item, dict) or not isinstance(item.get("role"), str):
         raise ValueError("has a message without a role; `read_traces` reads other layouts")
-    content = item.get("content")
-    if isinstance(content, list):
-        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
-        content = "\n".join(part for part in parts if isinstance(part, str)) or dumps(content)
-    return {"role": item["role"], "content": content}
+    return {"role": item["role"], "content": item.get("content")}
+
+
+def _content(content: Any) -> Any:
+    if not isinstance(content, list):
+        return content
+    parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+    return "\n".join(part for part in parts if isinstance(part, str)) or content

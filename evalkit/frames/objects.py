@@ -62,6 +62,8 @@ def _typed(values: Sequence[Any], depth: int) -> pl.Series | None:
         return None if items is None else nest(items, values)
     if kinds == {dict} and depth < _MAX_DEPTH:
         return _structs(values, depth)
+    if kinds == {int, float} and any(type(n) is int and abs(n) > 2**53 for n in values):
+        return None
     kind = float if kinds == {int, float} else kinds.pop() if len(kinds) == 1 else object
     if kind not in _DTYPES and not issubclass(kind, date | time | timedelta | Decimal | bytes):
         return None

@@ -65,19 +65,19 @@ def _objects(name: str, cells: Any) -> pl.Series:
     if absent.all():
         return pl.Series(dtype=TRACES.get(name, pl.String)).clear(len(cells))
     cells = np.where(absent, None, cells) if absent.any() else cells
-    lists = _our_lists(TRACES.get(name), cells, cells[~absent])
+    lists = _arrays(TRACES.get(name), cells, cells[~absent])
     return to_series(name, cells.tolist()) if lists is None else lists
 
 
-def _our_lists(dtype: Any, cells: Any, filled: Any) -> pl.Series | None:
-    """A quick way for the list columns of traces that are as `to_pandas` left them."""
-    if not isinstance(dtype, pl.List) or set(map(type, filled)) != {np.ndarray}:
+def _arrays(dtype: Any, cells: Any, filled: Any) -> pl.Series | None:
+    """A quick way for lists of text, messages and tool calls that are as `to_pandas` left them."""
+    if set(map(type, filled)) != {np.ndarray}:
         return None
     try:
         item = pa.large_string()
-        if isinstance(dtype.inner, pl.Struct):
+        if isinstance(dtype, pl.List) and isinstance(dtype.inner, pl.Struct):
             fields = dtype.inner.to_schema()
-            sample = filled[:: len(filled) // 1000 + 1]  # such arrays come from one Arrow type
+            sample = filled[:: len(filled) // 100 + 1]  # such arrays come from one Arrow type
             keys = {tuple(each) for row in sample for each in row if each is not None}
             if keys != {tuple(fields)}:
                 return None

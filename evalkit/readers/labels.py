@@ -19,7 +19,7 @@ from evalkit.readers.mapping import Columns, Renamer, check_columns
 from evalkit.readers.merging import stacked
 from evalkit.readers.names import LABEL_NAMES, TRACE_NAMES
 from evalkit.readers.pass_rules import PassWhen, judged, read_cells
-from evalkit.readers.reading import OnError, Reading, converted, trace_tables
+from evalkit.readers.reading import OnError, Reading, collector_paused, converted, trace_tables
 from evalkit.readers.source import Source
 from evalkit.readers.table import Table
 from evalkit.readers.traces import typed
@@ -58,7 +58,8 @@ def read_labels(
     for format, sources in reading.groups():
         if sources[0].path and label_log.is_log(sources[0].head):
             format, sources = TABLE, [Source(label_log.read_log(sources[0].path), reading.options)]
-        rows, renamer = _rows(format, sources, columns, pass_when)
+        with collector_paused():
+            rows, renamer = _rows(format, sources, columns, pass_when)
         frames.append(rows)
         origin = renamer.origins.get("label", origin)
     labels = _identified(stacked(frames), reading.name).drop_nulls("label")

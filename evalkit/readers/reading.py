@@ -1,10 +1,12 @@
 """From whatever the user names to tables: files, formats, batches and skipped records."""
 
 import codecs
+import gc
 import glob
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -82,6 +84,18 @@ class Reading:
             if not rows:
                 raise ReadError(f"No record of {self.name} could be read. {warning}")
             warnings.warn(warning, stacklevel=3)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsed records hold no cycles, yet looking for some can take longer than parsing them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def trace_tables(format: Format, sources: list[Source]) -> Iterator[Table]:

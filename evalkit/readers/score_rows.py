@@ -30,6 +30,7 @@ WRITTEN = "__written__"  # the cell as text, where it is not a number
 SCALED = "__scaled__"  # the row is evalkit's own, so its score is on 0-1 already
 
 _CONTENT = [name for name in TRACES if name not in COPIED_TO_SCORES]
+_REASONS = ("reason", "explanation")
 _STATUSES = {"success": "ok", "completed": "ok", "failed": "error", "skip": "skipped"}
 
 
@@ -42,7 +43,9 @@ def score_rows(
     if not found:
         return None
     names = dict.fromkeys(name for table in found for name in table.columns)
-    spotted, _ = recognise(names, SCORE_NAMES, columns, sources[0].name)
+    spotted, _ = recognise(names, NAMES, columns, sources[0].name)
+    if _names_cases(found[0], spotted):
+        del spotted["scorer"]
     wide = scorers and all(find_column(name, names) or "." in name for name in scorers)
     if columns.get("scorer") or (
         format is TABLE
@@ -51,6 +54,15 @@ def score_rows(
     ):
         return _long(found, sources[0], columns, exported=has_schema(names, SCORES))
     return _wide(found, format, sources[0], columns, scorers)
+
+
+def _names_cases(table: Table, spotted: dict[str, str]) -> bool:
+    """Whether a `name` column holds the names of test cases, one each, and not of scorers."""
+    case = next((spotted[key] for key in ("trace_id", "sample_id", "input") if key in spotted), "")
+    if plain_name(spotted.get("scorer", "")) not in ("name", "key") or table.height < 2:
+        return False
+    checked = [name for name in (spotted["scorer"], case) if name in table.columns]
+    return all(as_series(name, table.columns[name]).n_unique() == table.height for name in checked)
 
 
 def _renamed(found: list[Table], renamer: Renamer) -> Iterator[Table]:
@@ -148,7 +160,7 @@ def _wide(
             f"{source.name} has no column of scores. {renamer.listing()} Name them, as in "
             "scorers={'em': 'rule'}, or a long table's with columns={'scorer': ..., 'score': ...}."
         )
-    reasons = {column: _reason_column(name, own) for column, name in picks.items()}
+    reasons = {column: _reason_column(name, own, len(picks) == 1) for column, name in picks.items()}
     taken = (*picks, *reasons.values())
     traces = _with_failures(with_ids(traces))
     kept = [name for name in own if name not in taken and name not in SCORE_NAMES]
@@ -168,14 +180,17 @@ def _wide(
 
 
 def _holds_scores(cells: pl.Series) -> bool:
+    if plain_name(cells.name).endswith(_REASONS) or cells.name in ("status", "higher_is_better"):
+        return False
     if cells.dtype != pl.String:
         return cells.dtype.is_numeric() or cells.dtype == pl.Boolean
     sample = convert.folded(cells.head(1000)).drop_nulls()
     return 2 * convert.parse_numbers(sample, whole=True, verdicts=True).count() > len(sample)
 
 
-def _reason_column(scorer: str, names: list[str]) -> str | None:
-    wanted = [plain_name(scorer) + word for word in ("reason", "reasoning", "explanation")]
+def _reason_column(scorer: str, names: list[str], alone: bool) -> str | None:
+    wanted = [plain_name(scorer) + word for word in (*_REASONS, "reasoning")]
+    wanted += _REASONS if alone else ()
     return next((name for name in names if plain_name(name) in wanted), None)
 
 

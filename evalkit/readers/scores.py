@@ -13,7 +13,7 @@ from evalkit.frames.schemas import SCORES, Kind
 from evalkit.readers.mapping import Columns, check_columns
 from evalkit.readers.merging import stacked
 from evalkit.readers.names import find_column, plain_name
-from evalkit.readers.reading import OnError, Reading
+from evalkit.readers.reading import OnError, Reading, collector_paused
 from evalkit.readers.score_rows import NAMES, SCALED, WRITTEN, score_rows
 
 Scale = tuple[float, float]
@@ -55,7 +55,8 @@ def read_scores(
     kinds, lower = _kinds(scorers), _names(lower_is_better)
     reading = Reading(source, format, encoding, on_error, sheet)
     columns = check_columns(columns, NAMES)
-    found = [score_rows(*group, columns, list(kinds) or None) for group in reading.groups()]
+    with collector_paused():
+        found = [score_rows(*group, columns, list(kinds) or None) for group in reading.groups()]
     frames = [frame for frame in found if frame is not None]
     if not frames and reading.parts != [[]]:
         raise ReadError(f"{reading.name} holds no scores. `read_traces` reads its traces.")

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalkit.errors import EvalkitWarning, ReadError
 from evalkit.frames.cells import parse_numbers, to_text
-from evalkit.readers.names import KNOWN_NAMES, plain_name
+from evalkit.readers.names import KNOWN_NAMES, TRACE_NAMES, plain_name, recognise
 from evalkit.readers.table import LINE
 
 HEADER_WITHIN = 30  # rows
@@ -32,7 +32,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
         return None
     known = [0 if any(map(_NUMBER.fullmatch, row)) else known_names(row) for row in filled]
     best = known.index(max(known))
-    clear = known[best] > 1 and not any(map(known_names, filled[:best]))
+    clear = known[best] > 1 and not filled[best - 1]  # below a gap, so a title may be as wide
     if known[best] and all(len(row) < len(filled[best]) + clear for row in filled[:best]):
         return best
     widths = sorted(len(row) for row in filled if row)
@@ -70,11 +70,17 @@ def data_rows(frame: pl.DataFrame, place: str, *, first: bool, last: bool) -> pl
         frame = frame.slice(1)
     while last and frame.height > 1:
         title, *rest = _filled(frame, -1)
-        if not (rest and _TOTAL.fullmatch(title)) or _numbers(rest).has_nulls():
+        is_trace = len(rest) + 1 == len(names) and _has_text(names)  # such as `sum,5`
+        if is_trace or not (rest and _TOTAL.fullmatch(title)) or _numbers(rest).has_nulls():
             break
         _left_out(place, frame[LINE][-1], "totals")
         frame = frame.head(-1)
     return frame
+
+
+def _has_text(names: list[str]) -> bool:
+    found, doubts = recognise(names, TRACE_NAMES, (), "")
+    return bool(doubts or {"input", "output"} & set(found))
 
 
 def _numbers(cells: list[str]) -> pl.Series:

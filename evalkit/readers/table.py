@@ -1,8 +1,10 @@
 """A batch of records as columns, before they have evalkit's names and types."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -34,11 +36,7 @@ class Table:
 
     @classmethod
     def of_dicts(cls, rows: list[dict[str, Any]], lines: Sequence[int] | None = None) -> "Table":
-        keys = dict.fromkeys(chain.from_iterable(rows))
-        cells = len(keys) * len(rows)
-        if cells > _MAX_EMPTY_CELLS and cells > 100 * sum(map(len, rows)):
-            raise ValueError(f"the records have {len(keys):,} keys and share almost none")
-        columns: dict[str, Cells] = {str(key): [row.get(key) for row in rows] for key in keys}
+        columns = _transposed(rows)
         given = columns.pop(LINE, [0] * len(rows))
         return cls(columns, list(given) if lines is None else lines)
 
@@ -54,6 +52,17 @@ class Table:
     def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
         columns = [values(cells[:limit]) for cells in self.columns.values()]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _transposed(rows: list[dict[str, Any]]) -> dict[str, Cells]:
+    if len(set(map(len, rows))) == 1:
+        with suppress(KeyError):  # the usual case, where all have the same keys
+            return {str(key): list(map(itemgetter(key), rows)) for key in rows[0]}
+    keys = dict.fromkeys(chain.from_iterable(rows))
+    cells = len(keys) * len(rows)
+    if cells > _MAX_EMPTY_CELLS and cells > 100 * sum(map(len, rows)):
+        raise ValueError(f"the records have {len(keys):,} keys and share almost none")
+    return {str(key): [row.get(key) for row in rows] for key in keys}
 
 
 def values(cells: Cells) -> Sequence[Any]:

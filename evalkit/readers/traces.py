@@ -19,7 +19,7 @@ from evalkit.readers.formats import TABLE, Format
 from evalkit.readers.mapping import Columns, Renamer, check_columns
 from evalkit.readers.merging import aligned, common_schema, infer_type, stacked
 from evalkit.readers.names import TRACE_NAMES
-from evalkit.readers.reading import OnError, Reading, converted, trace_tables
+from evalkit.readers.reading import OnError, Reading, collector_paused, converted, trace_tables
 from evalkit.readers.source import Source
 from evalkit.readers.table import Table, first_value, values
 
@@ -94,7 +94,8 @@ def scan_traces(
 
 
 def all_traces(reading: Reading, columns: Columns) -> pl.DataFrame:
-    frames = [frame for group in reading.groups() for frame in _frames(*group, columns)]
+    with collector_paused():
+        frames = [frame for group in reading.groups() for frame in _frames(*group, columns)]
     traces = IdLedger().fill(stacked(frames or [_no_traces()]))
     try:
         refuse_duplicates(traces["trace_id"])
@@ -146,7 +147,7 @@ def _stream(
     wanted = pl.Schema({name: schema[name] for name in schema if name in needed})
     for format, sources in reading.groups():
         place = sources[0].name
-        for frame in map(ledger.fill, _frames(format, sources, columns, text)):
+        for frame in map(ledger.fill, _each_paused(_frames(format, sources, columns, text))):
             try:
                 ledger.admit(frame["trace_id"])
             except DataError as error:
@@ -164,6 +165,16 @@ def _stream(
             rows += frame.height
             yield pl.DataFrame(cells)
     reading.finish(rows)
+
+
+def _each_paused(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Pause the collector while a batch is read, but not while the caller uses it."""
+    while True:
+        with collector_paused():
+            frame = next(frames, None)
+        if frame is None:
+            return
+        yield frame
 
 
 def _no_traces() -> pl.DataFrame:

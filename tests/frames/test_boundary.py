@@ -21,6 +21,7 @@ def converted(values, dtype=None):
         ([True, np.nan, False], object, [True, None, False]),
         ([np.int64(1), 2.5], object, [1.0, 2.5]),
         ([np.array(["a", "b"]), ["c"], np.nan], object, [["a", "b"], ["c"], None]),
+        ([np.array([1, 2]), np.array([3])], object, [[1, 2], [3]]),
         ([{"a": 1}, {"b": "x"}], object, ['{"a":1}', '{"b":"x"}']),
         ([{"a": 1}, None], object, [{"a": 1}, None]),
         ([2**70, 1], object, [str(2**70), "1"]),

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import warnings
@@ -55,6 +56,12 @@ def test_a_broken_record_is_named_or_skipped_aloud(tmp_path, name):
 def test_unreadable_files_name_the_cause(tmp_path, name, content, cause):
     with pytest.raises(ek.ReadError, match=cause):
         ek.read_traces(saved(tmp_path, name, content))
+
+
+def test_an_error_leaves_the_collector_running():
+    with pytest.raises(ek.ReadError):
+        ek.read_traces([{"output": "a", "cost_usd": float("inf")}])
+    assert gc.isenabled()
 
 
 def test_a_header_alone_is_no_traces(tmp_path):

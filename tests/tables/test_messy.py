@@ -92,6 +92,12 @@ def test_a_tsv_with_bare_quotes(tmp_path, outputs):
     assert ek.read_traces(saved(tmp_path, "a.tsv", text))["output"].to_list() == outputs
 
 
+def test_data_is_not_mistaken_for_a_header_or_a_total(tmp_path):
+    path = saved(tmp_path, "a.csv", "ask,output\nquestion,answer\nsum,5\n")
+    traces = ek.read_traces(path, columns={"input": "ask"})
+    assert traces["input"].to_list() == ["question", "sum"]
+
+
 def test_stray_quotes_in_a_csv_stay_in_the_text(tmp_path):
     path = saved(tmp_path, "a.csv", 'id,output\n1,a 5" disk\n2,"Hi" he said\n3,"a,b"\n')
     assert ek.read_traces(path)["output"].to_list() == ['a 5" disk', '"Hi" he said', "a,b"]

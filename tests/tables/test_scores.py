@@ -58,6 +58,13 @@ def test_long_and_wide_rows_get_the_ids_of_their_traces():
     assert_frame_equal(long, wide)
 
 
+def test_a_lone_score_beside_the_names_of_cases():
+    rows = [{"id": n, "name": f"case {n}", "score": 0.5, "reason": "ok"} for n in range(2)]
+    assert ek.read_scores(rows).select("scorer", "reason").rows() == [("score", "ok")] * 2
+    rows = [row | {"id": 1} for row in rows]
+    assert ek.read_scores(rows)["scorer"].to_list() == ["case 0", "case 1"]
+
+
 def test_a_failed_run_is_marked():
     scores = ek.read_scores(pl.DataFrame({"id": [1, 2], "reward": [1, 0], "error": [None, "oom"]}))
     assert scores["run_failed"].to_list() == [False, True]

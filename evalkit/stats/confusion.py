@@ -68,7 +68,7 @@ def _ratio(totals: Floats, products: Floats, top: Floats, bottom: Floats) -> Est
     share = min(float(totals @ top / rows), 1.0)
     residual = top - share * bottom
     n = rows**2 / (bottom @ products @ bottom)
-    variance = n * max(residual @ products @ residual, 0) / rows**2
+    variance = n * max(float(residual @ products @ residual), 0) / rows**2
     return rare_event_interval(share, float(effective_size(share, variance, n)))
 
 

@@ -1,5 +1,6 @@
 import itertools
 import json
+from collections import defaultdict
 
 import numpy as np
 import polars as pl
@@ -61,11 +62,12 @@ def test_failure_rate_leaves_out_skipped_rows_and_crashed_runs():
 
 
 def test_a_judge_that_alternates_disagrees_with_itself():
-    verdicts = itertools.cycle(["no", "yes"])
+    verdicts = defaultdict(lambda: itertools.cycle(["no", "yes"]))
     model = ek.Model(
-        lambda prompt: json.dumps({"verdict": next(verdicts), "reason": "."}), concurrency=1
+        lambda prompt: json.dumps({"verdict": next(verdicts[str(prompt)]), "reason": "."}),
+        concurrency=1,
     )
-    traces = ek.read_traces([{"input": "q", "output": "a"}])
+    traces = ek.read_traces([{"input": f"q{index}", "output": "a"} for index in range(5)])
     scores = ek.score(
         traces, [ek.scorers.llm_judge(model, "Right?", repeats=2), ek.checks.includes("a")]
     )

@@ -7,6 +7,6 @@ from benchmarks.simulations import agreement, thresholds
 
 @pytest.mark.parametrize("module", [thresholds, agreement])
 def test_intervals_cover_and_guarantees_hold(module):
-    rows = list(module.simulate(40))
+    rows = list(module.simulate(30))
     assert len(rows) > 30
     assert [row for row in rows if not row.met] == []

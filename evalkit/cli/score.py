@@ -23,6 +23,9 @@ def score(
     format: Annotated[str | None, Option(help="The traces' format, if not detected.")] = None,
     column: Annotated[list[str] | None, Option(help="OURS=THEIRS: maps a column.")] = None,
     tool_error: Annotated[str | None, Option(help="A pattern for failed tool results.")] = None,
+    encoding: Annotated[str | None, Option(help="The text's encoding, if not UTF-8.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    on_error: Annotated[str, Option(help="`skip` leaves out broken records.")] = "raise",
     keep: Annotated[list[str] | None, Option(help="A column to copy to the scores.")] = None,
     budget_usd: Annotated[float | None, Option(help="The most that judges may spend.")] = None,
     run: Annotated[list[str] | None, Option(help="In a store: score only this run.")] = None,
@@ -35,16 +38,16 @@ def score(
     store = store_at(traces, run)
     if store is None and output is None:
         raise ArgumentError("Name a file for the scores, as in: --output scores.parquet")
-    if store is not None and (format or column or tool_error):
-        raise ArgumentError("--format, --column and --tool-error are for files, not for a store.")
+    reading = {"format": format, "columns": _mapping(column), "tool_error": tool_error}
+    reading |= {"encoding": encoding, "sheet": sheet}
+    if store is not None and any(reading.values()):
+        raise ArgumentError(f"{traces} is a store, so the options for reading files don't apply.")
     check_outputs([traces], output)
     chosen = load(scorers, "scorers")
     if store is not None:
         scores = store.score(chosen, run=run or None, keep=keep or (), budget_usd=budget_usd).lazy()
     else:
-        lazy = ek.scan_traces(
-            traces, format=format, columns=_mapping(column), tool_error=tool_error
-        )
+        lazy = ek.scan_traces(traces, on_error=on_error, **reading)
         scores = ek.score(lazy, chosen, keep=keep or (), budget_usd=budget_usd)
 
     if output and output.suffix.lower() == ".parquet":

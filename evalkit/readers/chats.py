@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from evalkit.errors import ReadError
 from evalkit.readers.exchanges import exchange, is_response, read_exchanges
-from evalkit.readers.formats import TABLE, Batch, Format
+from evalkit.readers.formats import Batch, Format
 from evalkit.readers.messages import Conversation, add_messages, conversation_fields
 from evalkit.readers.messages.dialects import is_message, message_list, role_of
 from evalkit.readers.messages.values import Record, first, text
+from evalkit.readers.passes import each
 from evalkit.readers.source import LINE, Source
 
 _THREAD = ("trace_id", "conversation_id", "thread_id", "session_id")
@@ -28,7 +30,7 @@ def conversation_format(name: str, in_dialect: Callable[[Record], bool], priorit
             found = records if _are_messages(records) else []
         return any(type(value) is dict and in_dialect(value) for value in found)
 
-    return Format(name, detect, _read, priority=priority)
+    return Format(name, detect, _read, priority=priority, named_table=_is_table)
 
 
 def _are_exchanges(records: list[Any]) -> bool:
@@ -55,20 +57,24 @@ def _are_messages(records: list[Any]) -> bool:
 def _read(source: Source) -> Iterable[Batch]:
     records = source.peek()
     if _are_lists(records):
-        return _one_per_list(source)
+        return each(source, _of_a_list)
     if _are_messages(records) and not all(map(is_response, records)):
         return _one_per_thread(source)
-    return read_exchanges(source) if _are_exchanges(records) else TABLE.read(source)
+    return read_exchanges(source)
 
 
-def _one_per_list(source: Source) -> Iterator[Record]:
-    for messages, line in source.records():
-        with source.guard(line):
-            fields = conversation_fields(messages)
-            if messages and not fields["messages"]:
-                raise ValueError("it holds no messages")
-            fields[LINE] = line
-            yield fields
+def _is_table(source: Source) -> bool:
+    """Whether the conversations are cells of a flat table, which is read as any other."""
+    records = source.peek()
+    return not (_are_lists(records) or _are_messages(records) or _are_exchanges(records))
+
+
+def _of_a_list(messages: Any, line: int) -> Record:
+    fields = conversation_fields(messages)
+    if messages and not fields["messages"]:
+        raise ReadError("the record holds no messages")
+    fields[LINE] = line
+    return fields
 
 
 def _one_per_thread(source: Source) -> Iterator[Record]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from evalkit.readers.messages import Conversation, add_messages
 from evalkit.readers.messages.dialects import after_last_reply, message_list, role_of
 from evalkit.readers.messages.values import Record, decoded, dig, first, mapping, microseconds, text
+from evalkit.readers.passes import each
 from evalkit.readers.source import LINE, Source
 
 _ENVELOPE = frozenset(("request", "response", "result", "body", "error", "id", "custom_id"))
@@ -168,7 +169,5 @@ def _error(response: Record) -> str | None:
 
 def read_exchanges(source: Source) -> Iterator[Record]:
     log = _Log()
-    for record, line in source.records():
-        with source.guard(line):
-            log.add(*exchange(record), line)
+    deque(each(source, lambda record, line: log.add(*exchange(record), line)), maxlen=0)
     return (run.row() for run in log.runs)

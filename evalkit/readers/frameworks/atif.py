@@ -87,7 +87,7 @@ def _references(trajectory: Record) -> list[str]:
     ]
 
 
-def _read_together(sources: list[Source]) -> Iterator[Record]:
+def _read(sources: list[Source]) -> Iterator[Record]:
     found: list[tuple[_Part, Source, int]] = []
     for source in sources:
         path = source.path.resolve() if source.path else None
@@ -162,8 +162,8 @@ def _row(parts: list[Record], has_children: bool) -> Record:
                 times.append(stamp)
     row = conversation.fields()
     start, end = (microseconds(times[0]), microseconds(times[-1])) if times else (None, None)
-    timed = start and end and end > start
-    row.update(cost_usd=cost, started_at=start, duration_ms=(end - start) / 1e3 if timed else None)
+    duration = (end - start) / 1e3 if start and end and end > start else None
+    row.update(cost_usd=cost, started_at=start, duration_ms=duration)
     # Final totals may include sub-agents and earlier files, so they serve only for a whole run.
     is_continuation = any(step.get("is_copied_context") for step in parts[0]["steps"][:2])
     if is_continuation and parts[0]["steps"][0].get("source") == "user":
@@ -198,4 +198,4 @@ def _add_step(conversation: Conversation, step: Record) -> None:
             conversation.say("tool", content)
 
 
-FORMAT = Format("atif", _detect, lambda source: _read_together([source]), None, 0, _read_together)
+FORMAT = Format("atif", _detect, lambda source: _read([source]), read_together=_read)

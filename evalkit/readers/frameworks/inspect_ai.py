@@ -60,7 +60,7 @@ def _trace_id(spec: Record, sample: Record) -> str:
     return f"{log}:{sample['id']}:{sample.get('epoch', 1)}"
 
 
-def _read_together(sources: list[Source]) -> Iterator[Record]:
+def _read_together(sources: list[Source]) -> list[Record]:
     rows = []
     for source in sources:
         for spec, sample, line in _samples(source):
@@ -69,7 +69,7 @@ def _read_together(sources: list[Source]) -> Iterator[Record]:
     if len({row["task_name"] for row in rows}) > 1:  # every task has a sample 1
         for row in rows:
             row["sample_id"] = f"{row['task_name']}/{row['sample_id']}"
-    yield from rows
+    return rows
 
 
 def _row(spec: Record, sample: Record) -> Record:

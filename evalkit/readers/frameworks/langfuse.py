@@ -18,6 +18,7 @@ from evalkit.readers.messages.values import (
     plus,
     text,
 )
+from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans import Kind, Span, span_format
 from evalkit.readers.spans.attributes import CALL_ID, TOOL_NAME, kind_of
@@ -31,17 +32,20 @@ _KINDS: dict[Any, Kind] = {
 }
 _TYPES = (*_KINDS, "SPAN", "EVENT", "AGENT", "CHAIN", "EMBEDDING", "GUARDRAIL")
 _OF_A_TRACE = ("observations", "htmlPath", "bookmarked")
-_SNAKE_CASE = frozenset(("trace_id", "html_path", "session_id"))
 _SUMMARY = "trace"  # the id of the span that stands for the trace's own record
 
 
 def _items(record: Record) -> list[Record]:
     """The traces, observations or scores in a record, which may be a page of a listing."""
     items = objects(record["data"]) if "data" in record and "meta" in record else [record]
-    return [
-        item if _SNAKE_CASE.isdisjoint(item) else {camel_case(k): v for k, v in item.items()}
-        for item in items
-    ]
+    return list(map(_renamed, items))
+
+
+def _renamed(item: Record) -> Record:
+    """The Python SDK and exports to blob storage spell the fields with underscores."""
+    if "trace_id" in item or "html_path" in item or "session_id" in item:
+        return {camel_case(key): value for key, value in item.items()}
+    return item
 
 
 def _is_observation(item: Record) -> bool:
@@ -59,29 +63,27 @@ def _detect(source: Source) -> bool:
     return is_download or is_trace or _is_observation(item) or _is_score(item)
 
 
-def _spans(source: Source) -> Iterator[tuple[Span, int]]:
-    for record, line in source.records():
-        with source.guard(line):
-            for item in _items(record):
-                if "startTime" in item:
-                    yield _observation(item, item["traceId"]), line
-                elif _is_score(item):
-                    if item["traceId"] is not None:  # else it is a session's or a dataset run's
-                        span = Span(str(item["traceId"]), f"score {item['id']}", kind="grader")
-                        span.scores = _scores([item])
-                        yield span, line
-                else:
-                    for span in _trace(item):
-                        yield span, line
+def _spans(record: Record, line: int) -> list[Span]:
+    spans = []
+    for item in _items(record):
+        if "startTime" in item:
+            spans.append(_observation(item, item["traceId"], line))
+        elif not _is_score(item):
+            spans += _trace(item, line)
+        elif item["traceId"] is not None:  # else the score is a session's or a dataset run's
+            ids = str(item["traceId"]), f"score {item['id']}"
+            spans.append(Span(*ids, line, kind="grader", scores=_scores([item])))
+    return spans
 
 
-def _trace(item: Record) -> Iterator[Span]:
+def _trace(item: Record, line: int) -> Iterator[Span]:
     trace = mapping(item.get("trace")) or item
     start, seconds = microseconds(trace.get("timestamp")), number(trace.get("latency"))
     kept = {"session_id": trace.get("sessionId"), "release": trace.get("release")}
     yield Span(
         str(trace["id"]),
         _SUMMARY,
+        line,
         kind="summary",
         start=start,
         end=start + round(seconds * 1e6) if start and seconds else None,
@@ -93,19 +95,20 @@ def _trace(item: Record) -> Iterator[Span]:
     )
     # A download lists the observations twice, and only the outer list has their content.
     for observation in objects(item.get("observations") or trace.get("observations")):
-        yield _observation(_items(observation)[0], trace["id"])
+        yield _observation(_renamed(observation), trace["id"], line)
 
 
 def _content(value: Any) -> Any:
     return None if value in ("", "null", '"null"') else value
 
 
-def _observation(item: Record, trace_id: Any) -> Span:
+def _observation(item: Record, trace_id: Any, line: int) -> Span:
     get = item.get
     span = Span(
         str(trace_id),
         str(item["id"]),
-        text(get("parentObservationId")),
+        line,
+        str(get("parentObservationId")),
         _KINDS.get(get("type"), "other"),
         text(get("name")),
         microseconds(get("startTime")),
@@ -118,9 +121,10 @@ def _observation(item: Record, trace_id: Any) -> Span:
     if get("usageDetails") or get("usage") or get("inputUsage") or get("promptTokens"):
         span.input_tokens, span.output_tokens = _tokens(item)
     # Langfuse writes 0 for a cost that it doesn't know.
-    span.cost = number(dig(decoded(get("costDetails")), "total"))
-    if span.cost is None:
-        span.cost = number(get("totalCost") or get("calculatedTotalCost")) or None
+    if details := get("costDetails"):
+        span.cost = number(dig(decoded(details), "total"))
+    if span.cost is None and (cost := get("totalCost") or get("calculatedTotalCost")):
+        span.cost = number(cost) or None
     if span.kind == "retriever":
         span.documents = passages(span.output)
     elif span.kind == "tool" or get("type") == "SPAN":
@@ -144,7 +148,7 @@ def _tokens(item: Record) -> tuple[int | None, int | None]:
 
 def _name_tool(span: Span, metadata: Any) -> None:
     """A span that came through OpenTelemetry keeps its attributes in its metadata."""
-    if type(metadata) is not str or "attributes" in metadata:
+    if type(metadata) in (str, dict) and "attributes" in metadata:
         attributes = mapping(decoded(dig(decoded(metadata), "attributes")))
         if attributes and (span.kind == "tool" or kind_of(attributes) == "tool"):
             span.kind = "tool"
@@ -159,7 +163,7 @@ def _name_tool(span: Span, metadata: Any) -> None:
 def _scores(items: list[Record]) -> list[Record]:
     rows = []
     for item in items:
-        item = _items(item)[0]
+        item = _renamed(item)
         data_type, name, value = item.get("dataType"), text(item["name"]), item.get("value")
         if data_type in ("CORRECTION", "TEXT"):
             continue  # notes, not scores
@@ -173,4 +177,4 @@ def _scores(items: list[Record]) -> list[Record]:
     return rows
 
 
-FORMAT = span_format("langfuse", _detect, _spans)
+FORMAT = span_format("langfuse", _detect, lambda source: each(source, _spans))

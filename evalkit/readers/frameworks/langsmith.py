@@ -17,6 +17,7 @@ from evalkit.readers.messages.values import (
     objects,
     text,
 )
+from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans import Kind, Span, span_format
 from evalkit.readers.spans.declared import passages
@@ -37,43 +38,49 @@ def _detect(source: Source) -> bool:
     return "id" in run and "run_type" in run and ("start_time" in run or "dotted_order" in run)
 
 
-def _spans(source: Source) -> Iterator[tuple[Span, int]]:
-    runs: dict[str, tuple[Record, int]] = {}
-    for record, line in source.records():
-        with source.guard(line):
-            found = _runs(record)
-            for run in found:
-                run_id = str(run["id"])
-                if children := run.get("child_runs"):
-                    found += ({**child, "parent_run_id": run_id} for child in objects(children))
-                if run_id in runs:  # an update, which has only the fields that changed
-                    run = runs[run_id][0] | {k: v for k, v in run.items() if v is not None}
-                runs[run_id] = run, line
-    roots: dict[str, str] = {}
-    for run_id, (run, line) in runs.items():
-        with source.guard(line):
-            if not (trace_id := run.get("trace_id")):
-                root = _root(run_id, runs, roots)
-                trace_id = (runs[root][0].get("trace_id") if root in runs else None) or root
-            yield _span(run, str(trace_id)), line
+def _spans(source: Source) -> Iterator[list[Span]]:
+    spans: dict[str, Span] = {}
+    unfinished: dict[str, Record] = {}
+
+    def read(record: Record, line: int) -> list[Span]:
+        runs, found = _runs(record), []
+        for run in runs:
+            run_id = str(run["id"])
+            if children := run.get("child_runs"):
+                runs += ({**child, "parent_run_id": run_id} for child in objects(children))
+            if run_id in unfinished:  # an update, which has only the fields that changed
+                run = unfinished.pop(run_id) | {k: v for k, v in run.items() if v is not None}
+            if run.get("end_time") is None or "run_type" not in run:
+                unfinished[run_id] = run
+            found.append(_span(run, line))
+        return found
+
+    for found in each(source, read):
+        for span in found:
+            spans[span.id] = span
+    for span in spans.values():
+        if not span.trace_id:
+            _inherit_trace_id(span, spans)
+    yield list(spans.values())
 
 
-def _root(run_id: str, runs: dict[str, tuple[Record, int]], roots: dict[str, str]) -> str:
-    """The outermost run above one that doesn't name its trace."""
-    path: dict[str, None] = {}
-    while run_id not in roots and run_id not in path and run_id in runs:
-        path[run_id] = None
-        run_id = str(runs[run_id][0].get("parent_run_id") or run_id)
-    root = roots.get(run_id, run_id)
-    roots.update(dict.fromkeys(path, root))
-    return root
+def _inherit_trace_id(span: Span, spans: dict[str, Span]) -> None:
+    """Older runs don't name their trace, which has the id of its outermost run."""
+    path: dict[Span, None] = {}
+    while not span.trace_id and span not in path:
+        path[span] = None
+        span = spans.get(span.parent_id or "", span)
+    trace_id = span.trace_id or span.parent_id or span.id
+    for below in path:
+        below.trace_id = trace_id
 
 
-def _span(run: Record, trace_id: str) -> Span:
+def _span(run: Record, line: int) -> Span:
     get = run.get
     span = Span(
-        trace_id,
+        str(get("trace_id") or ""),
         str(run["id"]),
+        line,
         text(get("parent_run_id")),
         _KINDS.get(get("run_type"), "other"),
         text(get("name")),
@@ -86,7 +93,8 @@ def _span(run: Record, trace_id: str) -> Span:
     sent, received = get("prompt_tokens"), get("completion_tokens")
     if (sent or received) and (count(sent) or count(received)):  # the server writes 0 for unknown
         span.input_tokens, span.output_tokens = count(sent), count(received)
-    span.cost = number(get("total_cost")) or None
+    if cost := get("total_cost"):
+        span.cost = number(cost) or None
     if span.kind != "other":
         _describe(span, mapping(decoded(get("extra"))))
     if example := get("reference_example_id"):
@@ -103,7 +111,7 @@ def _span(run: Record, trace_id: str) -> Span:
 
 def _describe(span: Span, extra: Record) -> None:
     outputs = mapping(decoded(span.output))
-    if outputs.keys() == {"output"}:
+    if len(outputs) == 1 and "output" in outputs:
         span.output = outputs["output"]
     if span.kind == "retriever":
         span.documents = passages(span.output)

@@ -94,7 +94,8 @@ def _runs(scores: list[_Stored]) -> dict[str, list[_Stored]]:
 
 def _read(source: Source) -> Iterator[Record]:
     messages, scores = _rows(source)
-    rows, scored = [], set()
+    rows: list[Record] = []
+    scored: set[str | None] = set()
     for run_id, ((score, line), *_) in _runs(scores).items():
         with source.guard(line):
             given, returned = decoded(score.get("input")), decoded(score.get("output"))

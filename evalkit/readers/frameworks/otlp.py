@@ -1,12 +1,13 @@
 """OpenTelemetry's OTLP/JSON, as collectors, Tempo and SDK exporters write it."""
 
 import base64
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from evalkit.errors import ReadError
 from evalkit.readers.carried import direction, score_row
 from evalkit.readers.messages.values import Record, camel_case, dig, first, mapping, text
+from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans import Span, span_format
 from evalkit.readers.spans.attributes import describe
@@ -15,6 +16,7 @@ _RESOURCES = ("resourceSpans", "batches", "resource_spans")
 _SCOPES = ("scopeSpans", "instrumentationLibrarySpans", "scope_spans")
 _OTHER_SIGNALS = frozenset(("resourceLogs", "resourceMetrics"))  # a collector's file mixes them in
 _EVALUATION = "gen_ai.evaluation."
+_EVALUATED = _EVALUATION + "name"
 
 
 def _resources(record: Record) -> Any:
@@ -30,53 +32,53 @@ def _detect(source: Source) -> bool:
     )
 
 
-def _spans(source: Source) -> Iterator[tuple[Span, int]]:
-    for record, line in source.records():
-        with source.guard(line):
-            resources = _resources(record)
-            if resources is None and record and _OTHER_SIGNALS.isdisjoint(record):
-                raise ValueError("it has no resourceSpans")
-            for resource in resources or ():
-                for scope in first(resource, *_SCOPES) or ():
-                    for span in scope.get("spans") or ():
-                        yield _span(span), line
+def _spans(record: Record, line: int) -> list[Span]:
+    resources = _resources(record)
+    if resources is None and record and _OTHER_SIGNALS.isdisjoint(record):
+        raise ReadError("the record has no resourceSpans")
+    return [
+        _span(span, line)
+        for resource in resources or ()
+        for scope in first(resource, *_SCOPES) or ()
+        for span in scope.get("spans") or ()
+    ]
 
 
-def _span(record: Record) -> Span:
+def _span(record: Record, line: int) -> Span:
     if "trace_id" in record:
         record = _renamed(record)
     get = record.get
     span = Span(
         _hexadecimal(record["traceId"]),
         str(record["spanId"]),
-        text(get("parentSpanId")),
-        name=text(get("name")),
-        start=int(get("startTimeUnixNano") or 0) // 1000 or None,
-        end=int(get("endTimeUnixNano") or 0) // 1000 or None,
+        line,
+        str(get("parentSpanId")),
+        "other",
+        str(get("name") or ""),
+        int(get("startTimeUnixNano") or 0) // 1000 or None,
+        int(get("endTimeUnixNano") or 0) // 1000 or None,
     )
     attributes = _attributes(get("attributes"))
-    events = [
-        {**_attributes(event.get("attributes")), "event.name": event.get("name")}
-        for event in get("events") or ()
-    ]
-    if (status := get("status")) and status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR"):
-        raised = next(filter(None, (event.get("exception.message") for event in events)), None)
-        span.error = (
-            text(status.get("message") or raised or attributes.get("error.type")) or "error"
-        )
+    events = get("events") or ()
     if events:
+        events = [{**_attributes(e.get("attributes")), "event.name": e.get("name")} for e in events]
         attributes.setdefault("events", events)
         for event in events:
             if event["event.name"] == "gen_ai.client.inference.operation.details":
                 attributes = event | attributes
+    if (status := get("status")) and status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR"):
+        raised = next(filter(None, (event.get("exception.message") for event in events)), None)
+        span.error = text(
+            status.get("message") or raised or attributes.get("error.type") or "error"
+        )
     describe(span, attributes)
-    if events or _EVALUATION + "name" in attributes:
-        span.scores = [_score(e) for e in (*events, attributes) if _EVALUATION + "name" in e]
+    if events or _EVALUATED in attributes:
+        span.scores = [_score(event) for event in (*events, attributes) if _EVALUATED in event]
     return span
 
 
 def _score(event: Record) -> Record:
-    name, failure = text(event[_EVALUATION + "name"]), event.get("error.type")
+    name, failure = text(event[_EVALUATED]), event.get("error.type")
     value = first(event, _EVALUATION + "score.value", _EVALUATION + "score.label")
     reason = failure or event.get(_EVALUATION + "explanation")
     return score_row(name, None if failure else value, reason, higher_is_better=direction(name))
@@ -125,4 +127,4 @@ def _renamed(value: Any) -> Any:
     return {k if "." in k else camel_case(k): _renamed(item) for k, item in value.items()}
 
 
-FORMAT = span_format("otlp", _detect, _spans)
+FORMAT = span_format("otlp", _detect, lambda source: each(source, _spans))

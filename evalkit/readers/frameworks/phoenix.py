@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 
-from evalkit.errors import EvalkitWarning
+from evalkit.errors import EvalkitWarning, ReadError
 from evalkit.frames.literals import parse_nested
 from evalkit.readers.carried import direction, score_row
 from evalkit.readers.messages.values import Record, dig, first, microseconds, number, text
+from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans import Span, span_format
 from evalkit.readers.spans.attributes import describe, flattened
@@ -34,22 +35,19 @@ def _layout(columns: tuple[str, ...]) -> tuple[list[tuple[str, str]], list[str]]
     return attributes, list(filter(_SCORE_COLUMN.fullmatch, columns))
 
 
-def _spans(source: Source) -> Iterator[tuple[Span, int]]:
-    spans = 0
-    for record, line in source.records():
-        with source.guard(line):
-            yield _span(record), line
-        spans += 1
-    if spans == _DEFAULT_LIMIT:
+def _spans(source: Source) -> Iterator[list[Span]]:
+    spans = list(each(source, _span))
+    yield spans
+    if len(spans) == _DEFAULT_LIMIT:
         warnings.warn(
-            f"{source.name} has exactly {spans:,} spans, where Phoenix's export stops by default, "
+            f"{source.name} has exactly {len(spans):,} spans, Phoenix's default limit, "
             "so some traces may lack spans. Export again with a higher `limit=`.",
             EvalkitWarning,
             stacklevel=2,
         )
 
 
-def _span(record: Record) -> Span:
+def _span(record: Record, line: int) -> Span:
     get = record.get
     attribute_columns, score_columns = _layout(tuple(record))
     attributes = {
@@ -63,16 +61,18 @@ def _span(record: Record) -> Span:
     if (kind := get("span_kind")) and kind != "UNKNOWN":
         attributes.setdefault("openinference.span.kind", kind)
     trace_id = get("context.trace_id") or dig(record, "context", "trace_id")
-    span_id = first(record, "context.span_id", "span_id") or dig(record, "context", "span_id")
+    span_id = get("context.span_id") or get("span_id") or dig(record, "context", "span_id")
     if trace_id is None or span_id is None:
-        raise ValueError("a span needs both context.trace_id and context.span_id")
+        raise ReadError("a span needs both context.trace_id and context.span_id")
     span = Span(
         str(trace_id).removeprefix("0x"),
         str(span_id),
+        line,
         text(get("parent_id")),
-        name=text(get("name")),
-        start=microseconds(get("start_time")),
-        end=microseconds(get("end_time")),
+        "other",
+        text(get("name")),
+        microseconds(get("start_time")),
+        microseconds(get("end_time")),
     )
     if (get("status_code") or dig(record, "status", "status_code")) == "ERROR":
         span.error = text(get("status_message") or dig(record, "status", "description")) or "error"

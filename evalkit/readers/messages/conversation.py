@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 from typing import Any
 
 from evalkit.readers.messages.usage import tokens
-from evalkit.readers.messages.values import Record, plus, text
+from evalkit.readers.messages.values import Record, text
 
 # Heaps of (-step, position): the latest step comes first, and its calls in their order.
 _Waiting = dict[str | None, list[tuple[int, int]]]
@@ -26,10 +26,11 @@ class Conversation:
     """Collects turns in order. A step is one assistant message, with or without text."""
 
     __slots__ = (
-        "_by_id",
         "_by_name",
         "_call_steps",
         "_named",
+        "_open",
+        "_repeated",
         "calls",
         "input_tokens",
         "messages",
@@ -44,7 +45,8 @@ class Conversation:
         self.input_tokens: int | None = None
         self.output_tokens: int | None = None
         self._call_steps: list[int] = []
-        self._by_id: _Waiting = {}
+        self._open: dict[str | None, int] = {}  # the position of the call that has an id
+        self._repeated: _Waiting = {}  # in its place, for ids that several open calls have had
         self._by_name: _Waiting = {}
         self._named = 0
 
@@ -53,25 +55,28 @@ class Conversation:
         if role == "assistant":
             self.steps += 1
 
-    def call(self, call_id: Any, name: Any, args: Any) -> Record:
+    def call(self, call_id: Any, name: Any, args: Any) -> None:
         """Add a call to the step in progress, or open a step for it."""
-        if not self.messages or self.messages[-1]["role"] != "assistant":
+        messages, calls = self.messages, self.calls
+        if not messages or messages[-1]["role"] != "assistant":
             self.say("assistant", "")
         if type(call_id) is not str:
             call_id = text(call_id)
-        call = {
-            "id": call_id or None,
-            "name": name if type(name) is str else text(name),
-            "args": (args or "{}") if type(args) is str else text(args),
-            "result": None,
-            "answered": False,
-            "is_error": None,
-        }
-        if call_id:
-            heappush(self._by_id.setdefault(call_id, []), (-self.steps, len(self.calls)))
-        self.calls.append(call)
+        position = len(calls)
+        calls.append(
+            {
+                "id": call_id or None,
+                "name": name if type(name) is str else text(name),
+                "args": (args or "{}") if type(args) is str else text(args),
+                "result": None,
+                "answered": False,
+                "is_error": None,
+            }
+        )
         self._call_steps.append(self.steps)
-        return call
+        if call_id and (other := self._open.setdefault(call_id, position)) != position:
+            waiting = self._repeated.setdefault(call_id, [(-self._call_steps[other], other)])
+            heappush(waiting, (-self.steps, position))
 
     def answer(
         self, call_id: Any, name: Any, result: str | None, is_error: bool | None = None
@@ -80,16 +85,25 @@ class Conversation:
         self.messages.append({"role": "tool", "content": result or ""})
         if type(call_id) is not str:
             call_id = text(call_id)
-        call = self._pop(self._by_id.get(call_id)) if call_id else None
-        if call is None:
+        if call_id in self._repeated:
+            call = self._pop(self._repeated[call_id])
+        else:
+            position = self._open.pop(call_id, None)
+            call = None if position is None else self.calls[position]
+        if call is None or call["answered"]:
             call = self._pop_by_name(text(name) or None, unless_it_has_id=bool(call_id))
-        if call is not None:
-            call["result"], call["answered"], call["is_error"] = result, True, is_error
+            if call is None:
+                return
+        call["result"] = result
+        call["answered"] = True
+        call["is_error"] = is_error
 
     def spend(self, usage: Any) -> None:
         sent, received = tokens(usage)
-        self.input_tokens = plus(self.input_tokens, sent)
-        self.output_tokens = plus(self.output_tokens, received)
+        if sent is not None:
+            self.input_tokens = sent + (self.input_tokens or 0)
+        if received is not None:
+            self.output_tokens = received + (self.output_tokens or 0)
 
     def calls_before(self, position: int) -> int:
         """How many calls were made before the message at `position`."""

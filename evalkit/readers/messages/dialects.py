@@ -23,7 +23,12 @@ _ROLES = {
     **dict.fromkeys(("aimessage", "aimessagechunk"), "assistant"),
     **dict.fromkeys(("tool", "function", "toolmessage", "functionmessage"), "tool"),
 }
+_USUAL_ROLES = ("tool", "assistant", "user")
 _ITEMS = ("_call", "_call_output", "reasoning")  # how the types of OpenAI Responses items end
+_BESIDE_CONTENT = frozenset(
+    {"tool_calls", "toolCalls", "function_call", "invalid_tool_calls", "additional_kwargs"}
+    | {"usage", "usage_metadata", "response_metadata"}
+)
 _CONTENT_KEYS = frozenset({"content", "parts", "tool_calls", "function_call", "value", "text"})
 
 
@@ -34,14 +39,17 @@ def is_conversation(value: Any) -> bool:
 
 def message_list(value: Any) -> list[Any] | None:
     """The messages that `value` is or holds, still in their dialect; None if there are none."""
-    if type(value) not in (list, dict):
+    if value is None or type(value) is str:
+        return None
+    if type(value) is not list and type(value) is not dict:
         value = plain(value)
     if type(value) is dict:
         return [value] if is_message(value) else _held(value)
     if isinstance(value, list | tuple):
-        for message in (messages := _only_batch(list(value)))[:5]:
+        messages: list[Any] = _only_batch(value if type(value) is list else list(value))
+        for message in messages[:5]:
             if is_message(message):
-                return list(messages)
+                return messages
     return None
 
 
@@ -49,6 +57,8 @@ def role_of(message: Any) -> str | None:
     """The role of a message in any dialect. A call or reasoning item is the assistant's."""
     if type(message) is not dict and (message := _as_dict(message)) is None:
         return None
+    if (role := message.get("role")) in _USUAL_ROLES:
+        return role  # type: ignore[no-any-return]
     role = _unwrapped(message)[0]
     if role is None and type(kind := message.get("type")) is str and kind.endswith(_ITEMS):
         return "tool" if kind.endswith("_output") else "assistant"
@@ -71,19 +81,28 @@ def add_messages(conversation: Conversation, value: Any) -> None:
             return
         if not isinstance(value, list | tuple):
             value = [value]
-    say = conversation.say
     for message in value:
         if type(message) is not dict and (message := _as_dict(message)) is None:
             continue
-        role, content = message.get("role"), message.get("content")
-        if role == "user" and type(content) is str:
-            say(role, content)
+        role = message.get("role")
+        if role not in _USUAL_ROLES:
+            role, fields = _unwrapped(message)
+            if role is None:
+                _without_role(conversation, message)
+                continue
+            message = fields
+        content = message.get("content")
+        if role == "tool":
+            if type(content) is str and len(message) == 3 and "tool_call_id" in message:
+                conversation.answer(message["tool_call_id"], None, content)
+            else:
+                _tool(conversation, message, content)
         elif role == "assistant":
             _assistant(conversation, message, content)
-        elif role == "tool":
-            _tool(conversation, message, content)
+        elif type(content) is str and "parts" not in message:
+            conversation.say(role, content)
         else:
-            _other(conversation, message)
+            _spoken(conversation, role, message, content)
 
 
 def _as_dict(message: Any) -> Record | None:
@@ -107,11 +126,13 @@ def _unwrapped(message: Record) -> tuple[str | None, Record]:
     """The role of a message, and its fields without LangChain's wrappers."""
     if type(role := message.get("role") or message.get("from")) is str:
         return _ROLES.get(role.lower(), role), message
-    if type(fields := message.get("kwargs")) is dict and type(path := message.get("id")) is list:
-        return _known_role(path[-1] if path else None) or _unwrapped(fields)[0], fields
-    fields = mapping(message.get("data")) or message
-    role = _known_role(message.get("type") or message.get("kind") or fields.get("role"))
-    return role, fields
+    if "kwargs" in message:
+        fields, path = message["kwargs"], message.get("id")
+        if type(fields) is dict and type(path) is list and path:
+            return _known_role(path[-1]) or _unwrapped(fields)[0], fields
+    fields = mapping(message["data"]) or message if "data" in message else message
+    name = message.get("type") or message.get("kind") or fields.get("role")
+    return (_ROLES.get(name.lower()) if type(name) is str else None), fields
 
 
 def is_message(value: Any) -> bool:
@@ -120,7 +141,9 @@ def is_message(value: Any) -> bool:
             return len(value) == 2 and _known_role(value[0]) is not None
         if type(value := plain(value)) is not dict:
             return False
-    role, fields = _unwrapped(value)
+    role, fields = value.get("role"), value
+    if role not in _USUAL_ROLES:
+        role, fields = _unwrapped(value)
     if role is not None:
         return not _CONTENT_KEYS.isdisjoint(fields)
     return type(kind := value.get("type")) is str and kind.startswith("function_call")
@@ -131,7 +154,7 @@ def _held(record: Record) -> list[Any] | None:
     if record.get("object") == "response":
         return objects(record.get("output"))
     replies = record.get("choices") or record.get("candidates") or record.get("generations")
-    if replies := objects(_only_batch(replies)):
+    if replies and (replies := objects(_only_batch(replies))):
         reply = first(replies[0], "message", "delta", "content", "text")
         if type(reply) is dict and is_message(reply):
             return [reply]
@@ -139,8 +162,8 @@ def _held(record: Record) -> list[Any] | None:
         if is_reply:  # as against the choices of a multiple-choice question
             fields = reply if type(reply) is dict else {"content": reply}
             return [{**fields, "role": "assistant"}]
-    held = _only_batch(plain(first(record, "messages", "contents", "input")))
-    if type(held) is list and is_conversation(held):
+    held = first(record, "messages", "contents", "input")
+    if type(held) not in (str, dict) and (held := message_list(held)):
         system = first(record, "system", "instructions")
         return [{"role": "system", "content": system}, *held] if system else held
     reply = dig(record, "output", "message") or first(record, "message", "content")
@@ -153,16 +176,8 @@ def _only_batch(value: Any) -> Any:
     return value[0] if is_batch and not is_message(value[0]) else value
 
 
-def _other(conversation: Conversation, message: Record) -> None:
-    role, fields = _unwrapped(message)
-    content = fields.get("content")
-    if role == "assistant":
-        _assistant(conversation, fields, content)
-    elif role == "tool":
-        _tool(conversation, fields, content)
-    elif role is not None:
-        _spoken(conversation, role, fields, content)
-    elif type(kind := message.get("type")) is str and kind.endswith(_ITEMS):
+def _without_role(conversation: Conversation, message: Record) -> None:
+    if type(kind := message.get("type")) is str and kind.endswith(_ITEMS):
         _item(conversation, kind, message)
     elif (held := _held(message)) is not None:
         add_messages(conversation, held)
@@ -173,7 +188,7 @@ def _spoken(
     conversation: Conversation, role: str, message: Record, content: Any, calls: bool = True
 ) -> None:
     if content is None or message.get("parts"):
-        content = first(message, "parts", "refusal", "value", "text")
+        content = message.get("parts") or first(message, "refusal", "value", "text")
     if type(content) is dict and ("parts" in content or "type" in content):
         content = content.get("parts") or content.get("content") or [content]
     if type(content) is list:
@@ -186,9 +201,11 @@ def _assistant(conversation: Conversation, message: Record, content: Any) -> Non
     calls = message.get("tool_calls")
     if type(content) is str and "parts" not in message:
         conversation.say("assistant", content)
+    elif content is None and calls and "parts" not in message:
+        conversation.say("assistant", "")
     else:
-        _spoken(conversation, "assistant", message, content, calls=not calls)
-    if len(message) == 2 and not calls and content is not None:
+        _spoken(conversation, "assistant", message, content, not calls)
+    if _BESIDE_CONTENT.isdisjoint(message):
         return
     if invalid := message.get("invalid_tool_calls"):
         calls = [*objects(calls), *objects(invalid)]
@@ -197,7 +214,7 @@ def _assistant(conversation: Conversation, message: Record, content: Any) -> Non
         calls = holder.get("tool_calls") or holder.get("toolCalls")
         if not calls and (legacy := holder.get("function_call")):
             calls = [legacy]
-    if calls and isinstance(calls := decoded(calls), list | tuple):
+    if calls and (type(calls) is list or isinstance(calls := decoded(calls), list | tuple)):
         for call in calls:
             if type(call) is dict or type(call := decoded(plain(call))) is dict:
                 add_call(conversation, call)
@@ -211,7 +228,7 @@ def _tool(conversation: Conversation, message: Record, content: Any) -> None:
     call_id = message.get("tool_call_id")
     if type(content) is not str:
         parts = message.get("parts") if content is None else content
-        if call_id is None and any(map(_is_result, objects(parts))):
+        if call_id is None and type(parts) is list and any(map(_is_result, parts)):
             add_parts(conversation, "tool", parts)
             return
         if call_id is None and (
@@ -230,8 +247,8 @@ def _tool(conversation: Conversation, message: Record, content: Any) -> None:
     conversation.answer(call_id, name, content, None if failed is None else bool(failed))
 
 
-def _is_result(part: Record) -> bool:
-    kind = part.get("type")
+def _is_result(part: Any) -> bool:
+    kind = (part := mapping(part)).get("type")
     return kind in ("tool_call_response", "tool-result", "tool_result") or bool(
         first(part, "function_response", "functionResponse", "toolResult")
     )
@@ -244,7 +261,8 @@ def _item(conversation: Conversation, kind: str, item: Record) -> None:
         conversation.answer(call_id, None, result_text(item.get("output")))
     elif kind.endswith("_call"):
         name = item.get("name") or kind.removesuffix("_call")
-        args = first(item, "arguments", "input", "action", "queries", "code", "operation")
+        if (args := item.get("arguments")) is None:
+            args = first(item, "input", "action", "queries", "code", "operation")
         conversation.call(call_id, name, args)
         if "call_id" not in item and item.get("status") != "in_progress" and "function" not in kind:
             # A tool that the provider ran: the item is both the call and its result.

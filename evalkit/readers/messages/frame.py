@@ -5,12 +5,12 @@ pandas. So each field becomes a flat column, and offsets cut the lists out of th
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
+from evalkit.frames.objects import flatten, nest
 from evalkit.frames.schemas import TRACES
 from evalkit.readers.messages.values import Record, microseconds, text
 
@@ -50,20 +50,8 @@ def column(name: str, values: list[Any], dtype: Any) -> pl.Series:
 
 
 def _lists(name: str, lists: list[Any], inner: Any) -> pl.Series:
-    import pyarrow as pa
-
-    items = list(chain.from_iterable(filter(None, lists)))
-    if isinstance(inner, pl.Struct):
-        fields = [
-            column(f.name, list(map(itemgetter(f.name), items)), f.dtype) for f in inner.fields
-        ]
-        flat = pl.DataFrame(fields).to_struct()
-    else:
-        flat = column(name, items, inner)
-    offsets = [0, *accumulate([len(value) if value else 0 for value in lists])]
-    array = pa.LargeListArray.from_arrays(
-        pl.Series(offsets, dtype=pl.Int64).to_arrow(),
-        flat.to_arrow(compat_level=pl.CompatLevel.newest()),
-        mask=pl.Series([value is None for value in lists], dtype=pl.Boolean).to_arrow(),
-    )
-    return pl.Series(name, array)
+    items = flatten(lists)
+    if not isinstance(inner, pl.Struct):
+        return nest(column(name, items, inner), lists).alias(name)
+    fields = [column(f.name, list(map(itemgetter(f.name), items)), f.dtype) for f in inner.fields]
+    return nest(pl.DataFrame(fields).to_struct(), lists).alias(name)

@@ -6,19 +6,23 @@ from evalkit.readers.messages.conversation import Conversation
 from evalkit.readers.messages.values import Record, first, mapping, plain, text
 
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal", "user-prompt"})
-_CALLS = frozenset(
-    {"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "server_tool_call"}
-)
-_RESULTS = frozenset({"tool_call_response", "tool-result", "tool-return", "retry-prompt"})
 # Gemini and Bedrock name a part by its only key.
 _KEYED_CALLS = ("function_call", "functionCall", "toolUse")
 _KEYED_RESULTS = ("function_response", "functionResponse", "toolResult")
+_CALLS = frozenset(
+    ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", *_KEYED_CALLS)
+)
+_RESULTS = frozenset(
+    {"tool_result", "tool_call_response", "tool-result", "tool-return", "retry-prompt"}
+).union(_KEYED_RESULTS)
 
 Result = tuple[Any, Any, str | None, bool | None]  # id, name, text, is_error
 
 
 def result_text(content: Any) -> str | None:
     """A tool's result: the text of a list of text blocks, and JSON for other data."""
+    if type(content) is str:
+        return content
     if type(content) is list and content:
         texts = [block.get("text") if type(block) is dict else None for block in content]
         if all(type(piece) is str for piece in texts) and all(
@@ -29,17 +33,19 @@ def result_text(content: Any) -> str | None:
 
 
 def add_call(conversation: Conversation, call: Record) -> None:
-    function = call.get("function") or call.get("custom")
+    get = call.get
+    function = get("function") or get("custom")
     if type(function) is dict:
-        conversation.call(
-            call.get("id"), function.get("name"), first(function, "arguments", "input")
-        )
-    else:
-        conversation.call(
-            first(call, "tool_call_id", "toolCallId", "toolUseId", "call_id", "id"),
-            function or first(call, "name", "toolName", "tool_name", "function_name"),
-            first(call, "args", "arguments", "input"),
-        )
+        args = function["arguments"] if "arguments" in function else function.get("input")
+        conversation.call(get("id"), function.get("name"), args)
+        return
+    if (args := get("args")) is None and (args := get("arguments")) is None:
+        args = get("input")
+    conversation.call(
+        get("call_id") or get("tool_call_id") or get("id") or get("toolCallId") or get("toolUseId"),
+        function or get("name") or get("toolName") or get("tool_name"),
+        args,
+    )
 
 
 def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bool = True) -> None:
@@ -65,14 +71,14 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
                 current = messages[-1]
             else:  # a model's blocks can split a sentence; a person's are separate pieces
                 current["content"] += piece if role == "assistant" else "\n" + piece
-        elif kind in _CALLS or kind in _KEYED_CALLS:
+        elif kind in _CALLS:
             if calls:
                 if len(messages) == start:
                     conversation.say("assistant", "")
                     current = messages[-1] if role == "assistant" else None
-                add_call(conversation, mapping(part.get(kind)) or part)
-        elif kind.endswith("tool_result") or kind in _RESULTS or kind in _KEYED_RESULTS:
-            conversation.answer(*_result(kind, mapping(part.get(kind)) or part))
+                add_call(conversation, mapping(part[kind]) if kind in part else part)
+        elif kind in _RESULTS or kind.endswith("_tool_result"):
+            _add_result(conversation, kind, mapping(part[kind]) if kind in part else part)
             current = None
         elif kind == "step-start":
             current = _flush(conversation, results)
@@ -81,7 +87,8 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
             current = None
         elif "toolInvocation" in part or "toolCallId" in part:
             _invocation(conversation, kind, part, results)
-    _flush(conversation, results)
+    if results:
+        _flush(conversation, results)
     if len(messages) == start:
         conversation.say(role, "")
 
@@ -95,19 +102,25 @@ def _untyped(part: Record) -> str | None:
     return "text" if part.get("text") is not None and not part.get("thought") else None
 
 
-def _result(kind: str, part: Record) -> Result:
-    content = first(part, "content", "result", "response", "output")
-    failed = first(part, "is_error", "isError")
+def _add_result(conversation: Conversation, kind: str, part: Record) -> None:
+    get = part.get
+    if (content := get("content")) is None and (content := get("response")) is None:
+        content = first(part, "result", "output")
+    failed = get("is_error", get("isError"))
     if kind == "tool-result" and type(content) is dict and content.keys() == {"type", "value"}:
         failed, content = str(content["type"]).startswith("error"), content["value"]
     elif kind in ("tool-return", "retry-prompt"):
         failed = kind == "retry-prompt"
-    elif failed is None and (kind.endswith("tool_result") or "status" in part):
-        failed = part.get("status") == "error" or "error_code" in mapping(content)
-    return (
-        first(part, "tool_use_id", "tool_call_id", "toolCallId", "toolUseId", "id"),
-        first(part, "name", "toolName", "tool_name"),
-        result_text(content),
+    elif failed is None and ("tool_result" in kind or "status" in part):
+        failed = get("status") == "error" or "error_code" in mapping(content)
+    conversation.answer(
+        get("tool_use_id")
+        or get("tool_call_id")
+        or get("id")
+        or get("toolCallId")
+        or get("toolUseId"),
+        get("name") or get("toolName") or get("tool_name"),
+        content if type(content) is str else result_text(content),
         None if failed is None else bool(failed),
     )
 

@@ -13,13 +13,15 @@ _NAMES = (
     ("promptTokenCount", "candidatesTokenCount"),
 )
 # Anthropic, Inspect and Bedrock count these apart from their input tokens.
-_CACHED = (
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-    "input_tokens_cache_read",
-    "input_tokens_cache_write",
-    "cacheReadInputTokens",
-    "cacheWriteInputTokens",
+_CACHED = frozenset(
+    (
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+        "input_tokens_cache_read",
+        "input_tokens_cache_write",
+        "cacheReadInputTokens",
+        "cacheWriteInputTokens",
+    )
 )
 
 
@@ -33,9 +35,8 @@ def tokens(usage: Any) -> tuple[int | None, int | None]:
             continue
         sent, received = count(sent), count(received)
         if input_name in ("input_tokens", "inputTokens"):
-            for name in _CACHED:
-                if usage.get(name):
-                    sent = plus(sent, count(usage[name]))
+            for name in _CACHED.intersection(usage):
+                sent = plus(sent, count(usage[name]) or None)
         elif input_name != "prompt_tokens":
             received = plus(received, _thoughts(usage))
         return sent, received

@@ -11,6 +11,8 @@ import msgspec
 Record = dict[str, Any]
 
 _NOTHING: Record = {}
+_NAIVE_EPOCH = datetime(1970, 1, 1)
+_EPOCH = _NAIVE_EPOCH.replace(tzinfo=UTC)
 _LARGEST_COUNT = 2**48  # sums of these stay within 64 bits
 
 
@@ -47,7 +49,8 @@ def decoded(value: Any) -> Any:
     if type(value) is not str or value[:1] not in ("{", "[", '"'):
         return value
     try:
-        return decoded(_decode(value))
+        inner = _decode(value)
+        return decoded(inner) if type(inner) is str else inner
     except (ValueError, RecursionError):
         return value
 
@@ -102,13 +105,13 @@ def microseconds(value: Any) -> int | None:
     """Microseconds since 1970, from ISO text, a datetime, or an epoch in any usual unit."""
     if value is None:
         return None
-    if type(value) is str and not value.isdigit():
+    if type(value) is str and "-" in value:
         try:
             value = datetime.fromisoformat(value)
         except ValueError:
-            value = number(value)
+            return None
     if isinstance(value, datetime):
-        return round((value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp() * 1e6)
+        return round((value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1e6)
     epoch = number(value)
     if epoch is None or not 0 < epoch < 1e20:
         return None

@@ -15,6 +15,13 @@ from evalkit.readers.spans.span import Span
 
 _PART_TYPES = ("text", "tool_use", "tool_call", "tool-call", "thinking", "reasoning")
 _sorted_json = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
+# The keys of a tool span and of a call that make them one, from the surest to the least sure.
+_PAIRED_BY: tuple[tuple[Callable[[Span], Hashable], Callable[[Record], Hashable]], ...] = (
+    (lambda span: span.call_id or "", lambda call: call["id"]),
+    (lambda s: (s.name, _canonical(s.input)), lambda c: (c["name"], _canonical(c["args"]))),
+    (lambda span: span.name, lambda call: call["name"]),
+    (lambda span: _canonical(span.input) or "", lambda call: _canonical(call["args"])),
+)
 
 
 def dialogue(models: list[Span], tools: list[Span]) -> Record:
@@ -43,12 +50,12 @@ def dialogue(models: list[Span], tools: list[Span]) -> Record:
         starts = [span.start or 0 for span in models]
         late_messages, late_calls = defaultdict(list), defaultdict(list)
         for span, result, call in _paired(tools, calls[first_call:]):
-            message_mark, call_mark = marks[bisect_right(starts, span.start or 0)]
-            if call is None:
-                call = _call(span)
-                late_calls[max(call_mark, first_call)].append(call)
-            if not call["answered"] and result is not None:
-                late_messages[message_mark].append({"role": "tool", "content": result})
+            if call is None or not call["answered"]:
+                message_mark, call_mark = marks[bisect_right(starts, span.start or 0)]
+                if call is None:
+                    late_calls[max(call_mark, first_call)].append(call := _call(span))
+                if result is not None:
+                    late_messages[message_mark].append({"role": "tool", "content": result})
             _complete(call, span, result)
         messages, calls = _inserted(messages, late_messages), _inserted(calls, late_calls)
     # Without content, no calls on record doesn't mean that none were made.
@@ -105,6 +112,8 @@ def as_recorded(recorded: Any, value: Any) -> str | None:
 def _outcome(span: Span) -> str | None:
     """A tool span's result. A result that is a tool message also gives an id and a status."""
     value = decoded(span.output)
+    if type(value) is str:
+        return value
     if type(value) is dict:
         message = mapping(value.get("output") if len(value) == 1 else value)
         message = mapping(first(message, "data", "kwargs")) or message
@@ -124,15 +133,11 @@ def _outcome(span: Span) -> str | None:
 
 def _paired(tools: list[Span], calls: list[Record]) -> list[tuple[Span, str | None, Record | None]]:
     """Each tool span, its result, and the call that a model made for it, if that is on record."""
-    results = [_outcome(span) for span in tools]
+    results = list(map(_outcome, tools))
+    if len(tools) == len(calls) and all(map(_is_plainly, tools, calls)):
+        return list(zip(tools, results, calls, strict=True))
     found: dict[Span, Record] = {}
-    keys: tuple[tuple[Callable[[Span], Hashable], Callable[[Record], Hashable]], ...] = (
-        (lambda span: span.call_id or "", lambda call: call["id"]),
-        (lambda s: (s.name, _canonical(s.input)), lambda c: (c["name"], _canonical(c["args"]))),
-        (lambda span: span.name, lambda call: call["name"]),
-        (lambda span: _canonical(span.input) or "", lambda call: _canonical(call["args"])),
-    )
-    for span_key, call_key in keys:
+    for span_key, call_key in _PAIRED_BY:
         if not calls or len(found) == len(tools):
             break
         waiting: dict[Hashable, deque[Record]] = defaultdict(deque)
@@ -144,6 +149,13 @@ def _paired(tools: list[Span], calls: list[Record]) -> list[tuple[Span, str | No
         taken = set(map(id, found.values()))
         calls = [call for call in calls if id(call) not in taken]
     return [(span, result, found.get(span)) for span, result in zip(tools, results, strict=True)]
+
+
+def _is_plainly(span: Span, call: Record) -> bool:
+    if span.call_id:
+        return bool(span.call_id == call["id"])
+    same_args = span.input == call["args"] or decoded(span.input) == decoded(call["args"])
+    return bool(span.name == call["name"] and same_args)
 
 
 def _canonical(args: Any) -> bytes | None:

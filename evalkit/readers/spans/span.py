@@ -13,6 +13,7 @@ Kind = Literal["model", "tool", "retriever", "grader", "other", "summary"]
 class Span:
     trace_id: str
     id: str
+    line: int
     parent_id: str | None = None
     kind: Kind = "other"
     name: str | None = None

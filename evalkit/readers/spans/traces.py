@@ -1,6 +1,7 @@
 """Spans in any order, from any number of files, as rows of traces and of scores."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from xxhash import xxh3_64_hexdigest
 
@@ -13,8 +14,8 @@ from evalkit.readers.spans.dialogue import dialogue
 from evalkit.readers.spans.span import Span
 from evalkit.readers.spans.tree import Tree, in_time_order
 
-# Yields each span with the line that it is on.
-SpanReader = Callable[[Source], Iterable[tuple[Span, int]]]
+# Yields the spans of each record in turn.
+SpanReader = Callable[[Source], Iterable[list[Span]]]
 
 
 class _Trace:
@@ -29,12 +30,12 @@ class _Trace:
 def span_format(name: str, detect: Callable[[Source], bool], read_spans: SpanReader) -> Format:
     """The format whose files `read_spans` turns into spans."""
 
-    def read_together(sources: list[Source]) -> Iterator[Record]:
+    def read_together(sources: list[Source]) -> list[Record]:
         rows = []
         for trace_id, trace in _grouped(sources, read_spans).items():
             with trace.source.guard(trace.line):
                 rows.append(_row(trace_id, trace.spans))
-        yield from sorted(rows, key=lambda row: row["started_at"] or 0)
+        return sorted(rows, key=lambda row: row["started_at"] or 0)
 
     def scores(source: Source) -> Iterator[Record]:
         for trace_id, trace in _grouped([source], read_spans).items():
@@ -49,9 +50,9 @@ def span_format(name: str, detect: Callable[[Source], bool], read_spans: SpanRea
 def _grouped(sources: list[Source], read_spans: SpanReader) -> dict[str, _Trace]:
     traces: dict[str, _Trace] = {}
     for source in sources:
-        for span, line in read_spans(source):
+        for span in chain.from_iterable(read_spans(source)):
             if (trace := traces.get(span.trace_id)) is None:
-                trace = traces[span.trace_id] = _Trace(source, line)
+                trace = traces[span.trace_id] = _Trace(source, span.line)
             # Exports overlap, and a table joined to its annotations repeats its spans.
             known = trace.spans.setdefault(span.id, span)
             if span.scores and (known is span or span.scores != known.scores):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from evalkit.errors import ArgumentError, EvalkitError
+from evalkit.errors import ArgumentError, DataError, EvalkitError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,6 +38,21 @@ def store_at(source: str, runs: list[str] | None) -> Store | None:
     if runs:
         raise ArgumentError(f"--run picks from a store, and {source} is none.")
     return None
+
+
+def scored_runs(store: Store, runs: list[str] | None) -> tuple[list[str], pl.DataFrame]:
+    """`runs` or else the latest run that has scores, and those scores."""
+    for names in [runs] if runs else [[name] for name in store.runs()["run"].reverse()]:
+        if (scores := store.scores(run=names)).height:
+            return names, scores
+    raise DataError(f"{store.path} has no scores for this. Add some with `evalkit score`.")
+
+
+def column_map(pairs: list[str] | None) -> dict[str, str] | None:
+    """The `--column` options as the readers' `columns=`."""
+    if bad := [pair for pair in pairs or () if "=" not in pair]:
+        raise ArgumentError(f"--column takes OURS=THEIRS, such as output=answer, not {bad[0]!r}.")
+    return dict(pair.split("=", 1) for pair in pairs) if pairs else None
 
 
 def check_outputs(inputs: list[str | Path], *outputs: Path | None) -> None:

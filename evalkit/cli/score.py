@@ -1,12 +1,12 @@
 """`evalkit score`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from evalkit.cli.files import check_outputs, scratch_beside, store_at
+from evalkit.cli.files import check_outputs, column_map, scratch_beside, store_at
 from evalkit.cli.user_code import load
 from evalkit.errors import ArgumentError
 
@@ -25,7 +25,9 @@ def score(
     tool_error: Annotated[str | None, Option(help="A pattern for failed tool results.")] = None,
     encoding: Annotated[str | None, Option(help="The text's encoding, if not UTF-8.")] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
-    on_error: Annotated[str, Option(help="`skip` leaves out broken records.")] = "raise",
+    on_error: Annotated[
+        Literal["raise", "skip"], Option(help="`skip` leaves out broken records.")
+    ] = "raise",
     keep: Annotated[list[str] | None, Option(help="A column to copy to the scores.")] = None,
     budget_usd: Annotated[float | None, Option(help="The most that judges may spend.")] = None,
     run: Annotated[list[str] | None, Option(help="In a store: score only this run.")] = None,
@@ -38,7 +40,11 @@ def score(
     store = store_at(traces, run)
     if store is None and output is None:
         raise ArgumentError("Name a file for the scores, as in: --output scores.parquet")
-    reading = {"format": format, "columns": _mapping(column), "tool_error": tool_error}
+    reading: dict[str, Any] = {
+        "format": format,
+        "columns": column_map(column),
+        "tool_error": tool_error,
+    }
     reading |= {"encoding": encoding, "sheet": sheet}
     if store is not None and any(reading.values()):
         raise ArgumentError(f"{traces} is a store, so the options for reading files don't apply.")
@@ -61,9 +67,3 @@ def score(
     counts = scores.group_by("status").len().sort("len", descending=True).collect()
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.rows()) or "none"
     typer.echo(f"Scores in {output or traces}: {statuses}.")
-
-
-def _mapping(pairs: list[str] | None) -> dict[str, str] | None:
-    if bad := [pair for pair in pairs or () if "=" not in pair]:
-        raise ArgumentError(f"--column takes OURS=THEIRS, such as output=answer, not {bad[0]!r}.")
-    return dict(pair.split("=", 1) for pair in pairs) if pairs else None

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evalkit.cli.files import check_outputs, show_summary, store_at
-from evalkit.errors import DataError
+from evalkit.cli.files import check_outputs, scored_runs, show_summary, store_at
 
 
 def summarize(
@@ -23,11 +22,7 @@ def summarize(
 
     check_outputs([scores], output)
     if store := store_at(scores, run):
-        for runs in [run] if run else [[name] for name in store.runs()["run"].reverse()]:
-            if (frame := store.scores(run=runs)).height:
-                break
-        else:
-            raise DataError(f"{scores} has no scores for this. Add some with `evalkit score`.")
+        runs, frame = scored_runs(store, run)
         typer.echo(f"Run {', '.join(runs)}")
         by = list(dict.fromkeys(["run", *(by or ())])) if len(runs) > 1 else by
     else:

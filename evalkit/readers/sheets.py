@@ -9,7 +9,7 @@ import polars as pl
 from evalkit.errors import EvalkitWarning, ReadError
 from evalkit.frames.cells import parse_numbers, to_text
 from evalkit.readers.names import KNOWN_NAMES, TRACE_NAMES, plain_name, recognise
-from evalkit.readers.table import LINE
+from evalkit.readers.table import LINE, is_selector
 
 HEADER_WITHIN = 30  # rows
 UNNAMED = "column_"
@@ -44,6 +44,7 @@ def column_names(header: Sequence[str], place: str) -> list[str]:
     names: dict[str, None] = {}
     for index, cell in enumerate(header, 1):
         name = cell.strip() or f"{UNNAMED}{index}"
+        name += "_" if is_selector(name) else ""
         if name in names and plain_name(name) in KNOWN_NAMES:
             raise ReadError(f"{place}: two columns are called {name!r}. Rename one of them.")
         if name in names or name == LINE:

@@ -23,6 +23,11 @@ class Table:
     untyped: Collection[str] = ()  # columns of text that may stand for numbers
     decimal_comma: bool = False
 
+    def __post_init__(self) -> None:
+        for name in [name for name in self.columns if is_selector(name)]:
+            cells = self.columns.pop(name)
+            self.columns[f"{name}_"] = cells.alias("") if isinstance(cells, pl.Series) else cells
+
     @property
     def height(self) -> int:
         return len(self.lines)
@@ -52,6 +57,11 @@ class Table:
     def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
         columns = [values(cells[:limit]) for cells in self.columns.values()]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def is_selector(name: str) -> bool:
+    """Whether polars would take the name for a pattern, so that the column needs another."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
 
 
 def _transposed(rows: list[dict[str, Any]]) -> dict[str, Cells]:

@@ -14,7 +14,7 @@ from evalkit.analysis.inputs import (
     ATTEMPTED,
     ESSENTIALS,
     check_scores,
-    one_step,
+    in_one_step,
     pick_scorers,
     rows_of,
 )
@@ -79,8 +79,9 @@ def audit(
     if scorer is None:
         chosen = [one for one in chosen if one.kind == "judge"] or chosen
     cuts = given_thresholds(frame, thresholds)
+    rows, chosen = in_one_step(frame, chosen, step, named=scorer is not None)
     # A crashed run is given the worst score without the judge being asked.
-    rows = one_step(rows_of(frame, *chosen), step).filter(ATTEMPTED & ~pl.col("run_failed"))
+    rows = rows.filter(ATTEMPTED & ~pl.col("run_failed"))
     if rows.is_empty():
         raise DataError(
             "There is nothing to audit: every row is skipped, unsampled or a failed run."

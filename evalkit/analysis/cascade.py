@@ -13,7 +13,7 @@ from evalkit.analysis.calibration.assembly import threshold_of
 from evalkit.analysis.calibration.target import share
 from evalkit.analysis.calibration.wording import percent
 from evalkit.analysis.cutoffs import MIDDLE, threshold_for
-from evalkit.analysis.inputs import ScorerInfo, check_scores, one_step, pick_scorer, rows_of
+from evalkit.analysis.inputs import ScorerInfo, check_scores, checked_seed, in_one_step, pick_scorer
 from evalkit.analysis.result import Result
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, like
@@ -93,8 +93,9 @@ def cascade(
     if cheap == dear:
         raise ArgumentError(f"`rule` and `judge` must be two scorers, not {cheap.name!r} twice.")
     edge = dear.sign * threshold_for(dear, judge_threshold, "judge_threshold")
+    rows, _ = in_one_step(frame, [cheap, dear], step, named=True)
     # A run that crashed costs no judge call, with or without a cascade.
-    rows = one_step(rows_of(frame, cheap, dear), step).filter(~pl.col("run_failed"))
+    rows = rows.filter(~pl.col("run_failed"))
     wide = widen(rows, [cheap, dear])
     skipped = np.append((rows["status"] == "skipped").to_numpy(), False)[wide.places[1]]
     wanted = (wide.places[0] >= 0) & ~skipped
@@ -104,7 +105,9 @@ def cascade(
     ruled, passed = wide.scores[0][judged], wide.scores[1][judged] >= edge
     everything = wide.scores[0][wanted]
 
-    picks = thresholds.one_per_sample(wide.samples[judged], np.random.default_rng(seed))
+    picks = thresholds.one_per_sample(
+        wide.samples[judged], np.random.default_rng(checked_seed(seed))
+    )
     spared = thresholds.allowed_errors(len(picks), rate / 2, RISK / 2)
     needed = max(0, (thresholds.fewest_labels(rate / 2, RISK / 2) or 0) - len(picks))
     unjudged = wanted & ~judged & ~wide.errors[1]

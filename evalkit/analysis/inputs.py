@@ -255,6 +255,28 @@ def one_step(frame: pl.DataFrame, step: str | None = None) -> pl.DataFrame:
     return frame.filter(steps == step)
 
 
+def in_one_step(
+    frame: pl.DataFrame, scorers: list[ScorerInfo], step: str | None, *, named: bool
+) -> tuple[pl.DataFrame, list[ScorerInfo]]:
+    """The scorers' rows in `one_step`, and those scorers that have any. If `named`, all must."""
+    own = rows_of(frame, *scorers)
+    rows = one_step(own, step)
+    present = {*rows["scorer"].unique()} if rows.height < own.height else None
+    absent = [one.name for one in scorers if present is not None and one.name not in present]
+    if absent and named:
+        where = "whole runs" if step is None else f"step {step!r}"
+        raise ArgumentError(
+            f"{listed(absent)} scored no {where}. Choose another `step=`, or other scorers."
+        )
+    return rows, [one for one in scorers if one.name not in absent]
+
+
+def checked_seed(seed: Any) -> int:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ArgumentError(f"`seed` must be a whole number from 0 up, not {seed!r}.")
+    return int(seed)
+
+
 def split_columns(frame: pl.DataFrame, by: str | Sequence[str] | None = None) -> list[str]:
     """The columns that results are split by, besides `scorer`.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,13 @@ import numpy as np
 import polars as pl
 
 from evalkit.analysis.arrays import some, spread_out, widen
-from evalkit.analysis.inputs import ESSENTIALS, check_scores, one_step, pick_scorers, rows_of
+from evalkit.analysis.inputs import (
+    ESSENTIALS,
+    check_scores,
+    checked_seed,
+    in_one_step,
+    pick_scorers,
+)
 from evalkit.analysis.labelled import NOT_RANDOM, join_labels, require_both_classes
 from evalkit.analysis.result import Result
 from evalkit.errors import ArgumentError, DataError
@@ -77,12 +84,14 @@ def fit_composite(
     in its declared direction.
     """
     frame = check_scores(scores)
-    chosen = pick_scorers(frame, scorers)
+    scorers = list(scorers) if isinstance(scorers, Iterator) else scorers
+    rows, chosen = in_one_step(
+        frame.select(ESSENTIALS), pick_scorers(frame, scorers), step, named=scorers is not None
+    )
     if len(chosen) < 2:
         raise ArgumentError(
             f"A composite needs two `scorers` or more, not only {chosen[0].name!r}."
         )
-    rows = one_step(rows_of(frame, *chosen), step).select(ESSENTIALS)
     labelled = join_labels(rows, labels, pass_when=pass_when, drawn=drawn)
     rows = labelled.rows.drop_nulls("label")
     wide = widen(rows, chosen, labelled)
@@ -94,7 +103,7 @@ def fit_composite(
     mass = some(wide.weights, usable)
     _require_enough(good, samples)
 
-    folds = deal_buckets(samples, good, np.random.default_rng(seed)) % FOLDS
+    folds = deal_buckets(samples, good, np.random.default_rng(checked_seed(seed))) % FOLDS
     held_out = np.empty(len(good))
     for fold in range(FOLDS):
         rest = folds != fold
@@ -118,7 +127,9 @@ def fit_composite(
     if lost := len(usable) - len(good):
         notes.append(f"{lost:,} labelled traces are left out, as a part failed or was not run.")
     notes.append("These labels shaped the weights, so calibrate the composite on fresh ones.")
-    objects = {one.name: one for one in scorers or () if isinstance(one, Scorer)}
+    objects = {
+        one.name: one for one in ([] if scorers is None else scorers) if isinstance(one, Scorer)
+    }
     built = None
     if objects.keys() == weights.keys():
         built = composite({objects[key]: w for key, w in weights.items() if w}, name=name)

@@ -272,6 +272,7 @@ def test_a_threshold_picked_by_eye_is_marked_and_has_no_guarantee():
         ({"min_precision": 1.0}, "below 1"),
         ({"costs": {"fp": 1}}, "false_pass"),
         ({"costs": (1, 2), "min_precision": 0.9}, "can't be used together"),
+        ({"seed": -1}, "`seed`"),
         ({"threshold": 4}, "from 0 to 1"),
         ({"baseline": True}, "either `labels`"),
         ({"labels": None}, "either `labels`"),

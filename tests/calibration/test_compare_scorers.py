@@ -145,3 +145,13 @@ def test_one_scorer_without_labels_and_one_class_are_refused():
         ek.compare_scorers(scores_of([0.5]))
     with pytest.raises(ek.DataError, match="one class only"):
         ek.compare_scorers(scores_of([0.5, 1.0]), labels_of([True, True]))
+
+
+def test_scorers_of_a_step_stay_apart_from_those_of_whole_runs():
+    scores, labels = sample(50, strengths=(2, 1))
+    steps = scores.with_columns(pl.col("trace_id", "scorer") + "-plan", step=pl.lit("plan"))
+    both = pl.concat([scores, steps], how="diagonal")
+    assert list(ek.compare_scorers(both, labels).thresholds) == ["s0", "s1"]
+    assert list(ek.compare_scorers(both, step="plan").thresholds) == ["s0-plan", "s1-plan"]
+    with pytest.raises(ek.ArgumentError, match="'s0-plan' scored no whole runs"):
+        ek.compare_scorers(both, scorers=["s0", "s0-plan"])

@@ -15,7 +15,8 @@ from evalkit.analysis.inputs import (
     ATTEMPTED,
     ESSENTIALS,
     check_scores,
-    one_step,
+    checked_seed,
+    in_one_step,
     pick_scorer,
     pick_scorers,
     rows_of,
@@ -74,9 +75,8 @@ def calibrate(
     frame = check_scores(scores)
     only_one = target.method in ("baseline", "by_eye")
     scorers = [pick_scorer(frame, scorer)] if only_one else pick_scorers(frame, scorer, "scorer")
-    rows = one_step(rows_of(frame, *scorers), step)
-    step = rows["step"][0]
-    rows = rows.select(ESSENTIALS)
+    rows, scorers = in_one_step(frame.select(ESSENTIALS), scorers, step, named=scorer is not None)
+    step, seed = rows["step"][0], checked_seed(seed)
     labelled = (
         None if labels is None else join_labels(rows, labels, pass_when=pass_when, drawn=drawn)
     )

@@ -7,7 +7,13 @@ import polars as pl
 
 from evalkit.analysis.arrays import Wide, widen
 from evalkit.analysis.cutoffs import MIDDLE, given_thresholds
-from evalkit.analysis.inputs import ESSENTIALS, check_scores, one_step, pick_scorers, rows_of
+from evalkit.analysis.inputs import (
+    ESSENTIALS,
+    check_scores,
+    checked_seed,
+    in_one_step,
+    pick_scorers,
+)
 from evalkit.analysis.labelled import NOT_RANDOM, Labelled, join_labels, require_both_classes
 from evalkit.analysis.scorer_comparison import tables, wording
 from evalkit.analysis.scorer_comparison.raters import rater_agreement
@@ -40,16 +46,17 @@ def compare_scorers(
     if there are pass/fail labels (its figures are then held out), and otherwise at 0.5.
     """
     frame = check_scores(scores)
-    chosen = pick_scorers(frame, scorers)
+    read = frame.select(
+        *ESSENTIALS, "reason", "kind", "version", "^(scale_m(in|ax)|judge_cost_usd)$"
+    )
+    rows, chosen = in_one_step(read, pick_scorers(frame, scorers), step, named=scorers is not None)
     if len(chosen) > _MOST_SCORERS or (len(chosen) == 1 and labels is None):
         raise ArgumentError(
             f"`compare_scorers` takes 2 to {_MOST_SCORERS} scorers, or one with `labels`, and "
             f"was given {len(chosen):,}. Check the scores frame, and `scorers=`."
         )
     cuts = given_thresholds(frame, thresholds)
-    rows = one_step(frame if scorers is None else rows_of(frame, *chosen), step)
-    prices = tables.costs(rows, chosen)
-    rows, labelled = rows.select(*ESSENTIALS, "reason", "kind", "version", "^scale_m(in|ax)$"), None
+    prices, labelled = tables.costs(rows, chosen), None
     if labels is not None:
         labelled = join_labels(rows, labels, pass_when=pass_when, drawn=drawn, ratings=True)
         rows = labelled.rows
@@ -104,7 +111,7 @@ def _against_labels(
             "those, or turn the ratings into pass/fail with `pass_when=`."
         )
     buckets = np.zeros(len(known), np.intp)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(checked_seed(seed))
     buckets[known] = deal_buckets(wide.samples[known], wide.labels[known] == 1, rng)
 
     def entry(column: tables.Column) -> tables.Row:

@@ -36,7 +36,7 @@ def composite(
 
 @dataclass(frozen=True, kw_only=True)
 class Composite(Combination):
-    declares_columns = True
+    is_self_contained = True
 
     members: tuple[Scorer, ...]
     weights: tuple[float, ...]

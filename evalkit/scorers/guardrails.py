@@ -101,7 +101,7 @@ def _read_trip(value: Any) -> Result:
 
 @dataclass(frozen=True, kw_only=True)
 class Compliance(Combination):
-    declares_columns = True
+    is_self_contained = True
 
     guardrails: tuple[Scorer, ...]
 

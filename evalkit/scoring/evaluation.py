@@ -72,7 +72,7 @@ class Evaluation:
         if not causes and not crashed.any():
             return await self._evaluate(scorer, rows)
 
-        wanted = pl.repeat(True, len(rows), eager=True)
+        wanted = pl.Series([True]).new_from_index(0, len(rows))
         for mask, _, _ in causes:
             wanted &= ~mask
         asked = wanted if isinstance(scorer, Combination) else wanted & ~crashed

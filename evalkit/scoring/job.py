@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Coroutine, Iterable
 from contextlib import nullcontext
@@ -16,14 +17,17 @@ from evalkit.frames.schemas import COPIED_TO_SCORES, SCORES
 from evalkit.frames.traces import conform_traces
 from evalkit.models.loop import run_blocking
 from evalkit.models.session import Session
+from evalkit.scoring.blocks import over_blocks
 from evalkit.scoring.evaluation import Ask, Evaluation, waits
 from evalkit.scoring.outcome import OPTIONAL, uniform
 from evalkit.scoring.protocol import AsyncScorer, Scorer
 from evalkit.scoring.rows import Rows
 from evalkit.scoring.selection import check_columns, check_outputs, check_references
-from evalkit.scoring.table import scores_table
+from evalkit.scoring.table import Layout
 
 T = TypeVar("T")
+
+_BLOCK_ROWS = 25_000
 
 
 def as_scorers(scorers: Scorer | Iterable[Scorer]) -> tuple[Scorer, ...]:
@@ -118,11 +122,19 @@ class Job:
 
     def score_rules(self, traces: pl.DataFrame) -> pl.DataFrame:
         """Score conformed traces on this thread, for a job that never waits."""
-        return _finish(self._table(traces, None))
+        if not self._is_row_by_row or traces.height < _BLOCK_ROWS:
+            return _finish(self._table(traces, None))
+        count = 2 * math.ceil(traces.height / _BLOCK_ROWS / 2)
+        size = math.ceil(traces.height / count)
+        layout = self._layout(size)
+        return over_blocks(
+            lambda block: _finish(self._table(traces[block], None, layout)),
+            [slice(start, start + size) for start in range(0, traces.height, size)],
+        )
 
     def no_scores(self, traces: pl.DataFrame) -> pl.DataFrame:
         """An empty frame with the columns that scoring `traces` gives."""
-        return scores_table(self._rows(traces.clear()), self.scorers, self.versions, [], self.keep)
+        return self._layout(0).table(self._rows(traces.clear()), [])
 
     async def plan(self, traces: pl.DataFrame) -> list[tuple[AsyncScorer, pl.DataFrame]]:
         """The rows that each async scorer would be handed. None of them is run."""
@@ -138,15 +150,23 @@ class Job:
     def _parts(self) -> list[Scorer]:
         return [part for scorer in self.scorers for part in scorer.walk()]
 
+    @property
+    def _is_row_by_row(self) -> bool:
+        """Users' code may look at any column or row, and may not be safe to run on threads."""
+        return all(part.is_self_contained and part.condition is None for part in self._parts())
+
+    def _layout(self, most: int) -> Layout:
+        return Layout(self.scorers, self.versions, self.keep, most)
+
     def _columns_used(self, traces: Frame) -> set[str] | None:
         """The columns of a pandas frame that are worth converting; `None` is all of them."""
         ids = ["trace_id", "sample_id"]  # where one is missing, it is derived from the content
         if not is_pandas(traces) or not all(c in traces and traces[c].notna().all() for c in ids):
             return None
+        if not self._is_row_by_row:
+            return None
         used = {*COPIED_TO_SCORES, *self.keep, "error", "expected", self.sample_by}
         for part in self._parts():
-            if not part.declares_columns or part.condition is not None:
-                return None
             used.update(part.reads, map(str, part.needs), [part.sample_by or self.sample_by])
         # An error about a missing column lists the frame's columns, so it needs them all.
         wanted = [*self.keep, *(column for part in self._parts() for column in part.reads)]
@@ -155,10 +175,12 @@ class Job:
     def _rows(self, traces: pl.DataFrame, ask: Ask | None = None) -> Rows:
         return Rows(Evaluation(traces, self.sample_by, ask))
 
-    async def _table(self, traces: pl.DataFrame, ask: Ask | None) -> pl.DataFrame:
+    async def _table(
+        self, traces: pl.DataFrame, ask: Ask | None, layout: Layout | None = None
+    ) -> pl.DataFrame:
         rows = self._rows(traces, ask)
         outcomes = await rows.score_all(self.scorers)
-        return scores_table(rows, self.scorers, self.versions, outcomes, self.keep)
+        return (layout or self._layout(traces.height)).table(rows, outcomes)
 
 
 def _finish(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -10,6 +10,7 @@ from evalkit.secrets import redact
 
 OUTCOME = pl.Schema({"score": pl.Float64(), "status": pl.String(), "reason": pl.String()})
 OPTIONAL = pl.Schema({"breakdown": pl.String(), **JUDGE_COLUMNS})
+_SKIPPED_OR_OK = pl.Series(["skipped", "ok"])
 
 Result = tuple[float | None, Status, str | None]  # one row of an outcome
 
@@ -19,7 +20,9 @@ def failure(error: Exception) -> Result:
 
 
 def from_results(results: Sequence[Result]) -> pl.DataFrame:
-    return pl.DataFrame(results, OUTCOME, orient="row")
+    return pl.DataFrame(
+        [[result[n] for result in results] for n in range(3)], OUTCOME, orient="col"
+    )
 
 
 def uniform(length: int, status: Status, reason: str, score: float | None = None) -> pl.DataFrame:
@@ -39,20 +42,21 @@ def checked(outcome: pl.DataFrame, length: int, scorer: str) -> pl.DataFrame:
     """Complete a scorer's outcome, so that only `ok` rows have a score and it is within 0 to 1."""
     if outcome.height != length:
         raise EvalkitError(f"Scorer {scorer!r} gave {outcome.height} results for {length} traces.")
-    given = outcome.columns
-    score = pl.col("score").cast(pl.Float64)
-    reason = pl.col("reason").cast(pl.String) if "reason" in given else pl.lit(None, pl.String)
-    status = (
-        pl.col("status").cast(pl.String)
-        if "status" in given
-        else pl.when(score.is_null()).then(pl.lit("skipped")).otherwise(pl.lit("ok"))
+    score = outcome["score"].cast(pl.Float64)
+    if "status" in outcome.columns:
+        status = outcome["status"].cast(pl.String)
+        is_ok = status == "ok"
+        score = score if is_ok.all() else score.set(~is_ok, None)
+    else:
+        is_ok = score.is_not_null()
+        status = _SKIPPED_OR_OK[is_ok.cast(pl.UInt32)]
+    reason = outcome["reason"] if "reason" in outcome.columns else score.clear(length)
+    optional = {c.name: c.cast(OPTIONAL[c.name]) for c in outcome if c.name in OPTIONAL}
+    outcome = pl.DataFrame(
+        {"score": score, "status": status, "reason": reason.cast(pl.String), **optional}
     )
-    optional = [pl.col(name).cast(dtype) for name, dtype in OPTIONAL.items() if name in given]
-    score_if_ok = pl.when(status == "ok").then(score) if "status" in given else score
-    outcome = outcome.select(
-        score_if_ok.alias("score"), status.alias("status"), reason.alias("reason"), *optional
-    )
-    invalid = (outcome["status"] == "ok") & ~outcome["score"].is_between(0, 1).fill_null(False)
+    values = score.to_numpy()
+    invalid = is_ok & pl.Series(~((values >= 0) & (values <= 1)))
     if not invalid.any():
         return outcome
     returned = pl.col("score").cast(pl.String).fill_null("nothing")

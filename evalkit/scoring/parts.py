@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from evalkit.frames.literals import dumps
 from evalkit.frames.schemas import JUDGE_COLUMNS
-from evalkit.scoring.protocol import Scorer
+from evalkit.scoring.protocol import Rule, Scorer
 
 
 def part_settings(part: Scorer) -> list[object]:
@@ -19,18 +20,22 @@ def summary_columns(
     weights: Sequence[float] | None = None,
 ) -> list[pl.Series]:
     """The `breakdown` of a combination, and the usage of the judges among its parts."""
-    encoded = [
-        outcome.select(
-            pl.struct(
-                part=pl.lit(part.name), score="score", weight=pl.lit(weight), reason="reason"
-            ).struct.json_encode()
-        ).to_series()
-        for part, outcome, weight in zip(
-            parts, outcomes, weights or [1.0] * len(parts), strict=True
-        )
-    ]
+    encoded = list(map(_encoded, parts, outcomes, weights or [1.0] * len(parts)))
     breakdown = pl.format("[" + ",".join(["{}"] * len(parts)) + "]", *encoded)
     return pl.select(breakdown.alias("breakdown"), *judge_usage(outcomes)).get_columns()
+
+
+def _encoded(part: Scorer, outcome: pl.DataFrame, weight: float) -> pl.Series:
+    entry = pl.struct(part=pl.lit(part.name), score="score", weight=pl.lit(weight), reason="reason")
+    if not (isinstance(part, Rule) and part.is_self_contained):
+        return outcome.select(entry.struct.json_encode()).to_series()
+    # At its best score a built-in rule has nothing to add, and those rows can share one text.
+    best = float(part.higher_is_better)
+    is_short = outcome["score"].ne_missing(best)
+    texts = outcome.filter(is_short).select(entry.struct.json_encode()).to_series()
+    flawless = pl.Series([dumps({"part": part.name, "score": best, "weight": weight})])
+    short = is_short.to_numpy()
+    return pl.concat([flawless, texts], rechunk=True)[short.cumsum() * short]
 
 
 def judge_usage(outcomes: Sequence[pl.DataFrame]) -> list[pl.Expr]:

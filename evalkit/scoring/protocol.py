@@ -51,8 +51,8 @@ class Scorer:
     sample_rate: float = 1.0
     sample_by: str | None = None
 
-    # True if it looks at no column beyond `needs`, `reads` and `expected`.
-    declares_columns: ClassVar[bool] = False
+    # True if it is thread-safe, and a score depends only on its row's `needs`, `reads`, `expected`.
+    is_self_contained: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         # Field-by-field comparison, which @dataclass would add, fails on expressions and dicts.

@@ -20,8 +20,14 @@ _MADE_BY_THE_RUN = {
 _EMPTY_IS_MISSING = {"expected", "context", "messages"}
 
 
+def _nowhere(rows: Rows) -> pl.Series:
+    return pl.Series(np.zeros(len(rows), bool))
+
+
 def failed(rows: Rows) -> pl.Series:
     """Whether the run itself failed. A blank `error`, as a spreadsheet leaves, is no failure."""
+    if rows["error"].null_count() == len(rows):
+        return _nowhere(rows)
     return (rows["error"].str.strip_chars() != "").fill_null(False)
 
 
@@ -39,19 +45,22 @@ def _words(need: Need) -> str:
     return " or ".join(f"`{column}`" for column in _columns(need))
 
 
+def _is_missing(lists: pl.Series) -> pl.Series:
+    if lists.explode(empty_as_null=False, keep_nulls=False).has_nulls():
+        lists = lists.list.drop_nulls()
+    return lists.list.len().eq_missing(0) | lists.is_null()
+
+
+def _is_made_by_the_run(need: Need) -> bool:
+    return not _MADE_BY_THE_RUN.isdisjoint(_columns(need))
+
+
 def _lacks(rows: Rows, need: Need) -> pl.Series:
-    lacking = pl.repeat(True, len(rows), eager=True)
+    lacking = ~_nowhere(rows)
     for name in _columns(need):
         if name in rows.columns:
             column = rows[name]
-            if name in _EMPTY_IS_MISSING:
-                lacking &= (
-                    column.list.eval(pl.element().is_not_null()).list.any().fill_null(False).not_()
-                )
-            else:
-                lacking &= column.is_null()
-    if _MADE_BY_THE_RUN.intersection(_columns(need)):
-        lacking &= ~rows.shared(failed)
+            lacking &= _is_missing(column) if name in _EMPTY_IS_MISSING else column.is_null()
     return lacking
 
 
@@ -80,7 +89,10 @@ def exclusions(scorer: Scorer, rows: Rows, sample_by: str) -> list[tuple[pl.Seri
         causes.append((draws >= scorer.sample_rate, "unsampled", reason))
     absent = [column for column in scorer.reads if column not in rows.columns]
     for need in (*scorer.needs, *absent):
-        causes.append((rows.shared(_lacks, need), "skipped", f"The trace has no {_words(need)}."))
+        lacking = rows.shared(_lacks, need)
+        if _is_made_by_the_run(need):
+            lacking = lacking & ~rows.shared(failed)
+        causes.append((lacking, "skipped", f"The trace has no {_words(need)}."))
     return [cause for cause in causes if cause[0].any()]
 
 
@@ -114,11 +126,13 @@ def check_references(scorers: Sequence[Scorer], batches: Iterable[Rows]) -> None
     It stops reading `batches` once it has seen every reference.
     """
     unseen = {need for scorer in scorers for part in scorer.walk() for need in part.needs}
-    any_rows = False
+    any_rows = any_finished = False
     for rows in filter(len, batches if unseen else ()):
-        any_rows = True
+        any_rows, any_finished = True, any_finished or not failed(rows).all()
         if not (unseen := {need for need in unseen if _lacks(rows, need).all()}):
             return
+    if not any_finished:
+        unseen = {need for need in unseen if not _is_made_by_the_run(need)}
     for scorer in scorers:
         if any_rows and (problem := _unusable(scorer, unseen)):
             raise DataError(

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import math
+import queue
+import threading
 from collections.abc import Generator, Iterator
-from concurrent.futures import wait
-from contextlib import closing
-from itertools import chain, islice
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from itertools import chain
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from evalkit.frames.ids import IdLedger
+from evalkit.frames.lazy import lazy_frame
 from evalkit.frames.traces import conform_traces
 from evalkit.models.loop import background_loop
 from evalkit.models.session import Session
@@ -25,40 +28,57 @@ def score_stream(job: Job, traces: pl.LazyFrame) -> pl.LazyFrame:
     no_traces = pl.DataFrame(schema=traces.collect_schema())
     no_scores = job.no_scores(job.load(no_traces))
 
-    def source(
-        columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        wanted = None if limit is None else -(-limit // len(job.scorers))
-        with closing(_scores(job, traces, wanted, no_scores)) as batches:
-            for scores in batches:
-                scores = scores.slice(0, limit)
-                limit = None if limit is None else limit - scores.height
-                scores = scores if predicate is None else scores.filter(predicate)
-                yield scores[columns] if columns else scores
+    def batches(_: set[str], limit: int | None) -> Generator[pl.DataFrame]:
+        wanted = None if limit is None else math.ceil(limit / len(job.scorers))
+        return _scores(job, traces, wanted, no_scores)
 
-    return register_io_source(source, schema=no_scores.schema)
+    return lazy_frame(batches, no_scores.schema)
 
 
-def _batches(traces: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+def _batches(traces: pl.LazyFrame) -> Generator[pl.DataFrame]:
+    """Conformed batches. Unlike with `collect_batches`, closing it waits for the query's end."""
+    ready: queue.Queue[pl.DataFrame | None] = queue.Queue(maxsize=1)
+    stop = threading.Event()
+
+    def offer(batch: pl.DataFrame | None) -> bool:
+        while not stop.is_set() and threading.main_thread().is_alive():
+            with suppress(queue.Full):
+                ready.put(batch, timeout=0.1)
+                return False
+        return True
+
+    def read() -> None:
+        try:
+            traces.sink_batches(offer, chunk_size=BATCH_ROWS, engine="streaming")
+        finally:
+            offer(None)
+
     ledger = IdLedger()
-    for batch in traces.collect_batches(chunk_size=BATCH_ROWS):
-        yield conform_traces(batch, ledger)
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read)
+        try:
+            while (batch := ready.get()) is not None:
+                yield conform_traces(batch, ledger)
+            reading.result()
+        finally:
+            stop.set()
 
 
 def _scores(
     job: Job, traces: pl.LazyFrame, wanted: int | None, no_scores: pl.DataFrame
 ) -> Generator[pl.DataFrame]:
-    batches = _batches(traces if wanted is None else traces.head(wanted))
-    first = list(islice(batches, 1))
-    job.check_references(chain(first, _batches(traces)))  # reads on only while one is unseen
-    batches = chain(iter(first), batches)
-    del first
-    if not job.waits:
-        yield from map(job.score_rules, batches)
-        return
-    with job.session() as session:
-        for batch in batches:
-            yield from _judged(job, batch, session, no_scores)
+    with (
+        closing(_batches(traces if wanted is None else traces.head(wanted))) as batches,
+        job.session() as session,
+    ):
+        for number, batch in enumerate(batches):
+            if number == 0:
+                with closing(_batches(traces)) as again:  # read only if a reference is unseen
+                    job.check_references(chain([batch], again))
+            if job.waits:
+                yield from _judged(job, batch, session, no_scores)
+            else:
+                yield job.score_rules(batch)
 
 
 def _judged(

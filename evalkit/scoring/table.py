@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from evalkit.frames.schemas import COPIED_TO_SCORES, JUDGE_COLUMNS, SCORES
@@ -21,25 +22,47 @@ def outcome_schema(scorers: Sequence[Scorer]) -> pl.Schema:
     return schema
 
 
-def scores_table(
-    rows: Rows,
-    scorers: Sequence[Scorer],
-    versions: Sequence[str],
-    outcomes: Sequence[pl.DataFrame],
-    keep: Sequence[str],
-) -> pl.DataFrame:
-    place = pl.int_range(len(rows) * len(scorers), dtype=pl.UInt32, eager=True)
-    trace, scorer = place // len(scorers), place % len(scorers)
-    of_traces = rows.frame(*COPIED_TO_SCORES, *keep).with_columns(run_failed=rows.shared(failed))
-    of_scorers = pl.DataFrame(
-        [
-            (one.name, one.kind, one.higher_is_better, version)
-            for one, version in zip(scorers, versions, strict=True)
-        ],
-        {name: SCORES[name] for name in ("scorer", "kind", "higher_is_better", "version")},
-        orient="row",
-    )
-    schema = outcome_schema(scorers)
-    stacked = pl.concat([pl.DataFrame(schema=schema), *outcomes], how="diagonal")
-    table = of_traces[trace].hstack(of_scorers[scorer]).hstack(stacked[scorer * len(rows) + trace])
-    return table.select(pl.col(name) for name in dict.fromkeys([*SCORES, *keep, *schema]))
+class Layout:
+    """For blocks of up to `most` traces, which share the memory of every column that they can."""
+
+    def __init__(
+        self, scorers: Sequence[Scorer], versions: Sequence[str], keep: Sequence[str], most: int
+    ) -> None:
+        self._keep, self._width = keep, len(scorers)
+        self._outcome_schema = outcome_schema(scorers)
+        self._trace = np.repeat(np.arange(most, dtype=np.uint32), len(scorers))
+        self._scorer = np.tile(np.arange(len(scorers), dtype=np.uint32), most)
+        self._nulls: dict[pl.DataType, pl.Series] = {}
+        described = {
+            "scorer": [scorer.name for scorer in scorers],
+            "kind": [scorer.kind for scorer in scorers],
+            "higher_is_better": [scorer.higher_is_better for scorer in scorers],
+            "version": list(versions),
+        }
+        self._of_scorers = pl.DataFrame(described)[pl.Series(self._scorer)]
+
+    def table(self, rows: Rows, outcomes: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        height = len(rows) * self._width
+        trace, scorer = self._trace[:height], self._scorer[:height]
+        of_traces = rows.frame(*COPIED_TO_SCORES, *self._keep)
+        of_traces.insert_column(0, rows.shared(failed).alias("run_failed"))
+        empty = pl.DataFrame(schema=self._outcome_schema)
+        stacked = pl.concat([empty, *outcomes], how="diagonal")
+        columns = {
+            **self._gathered(of_traces, trace),
+            **self._of_scorers[:height].to_dict(),
+            **self._gathered(stacked, scorer * np.uint32(len(rows)) + trace),
+        }
+        names = dict.fromkeys([*SCORES, *self._keep, *self._outcome_schema])
+        return pl.DataFrame([columns[name] for name in names])
+
+    def _gathered(self, frame: pl.DataFrame, places: np.ndarray) -> dict[str, pl.Series]:
+        unused = [column for column in frame if column.null_count() == len(column)]
+        filled = pl.DataFrame([column for column in frame if column.null_count() < len(column)])
+        nulls = {c.name: self._null(c.dtype)[: len(places)].alias(c.name) for c in unused}
+        return nulls | (filled[pl.Series(places)].to_dict() if filled.width else {})
+
+    def _null(self, dtype: pl.DataType) -> pl.Series:
+        if dtype not in self._nulls:
+            self._nulls[dtype] = pl.Series(dtype=dtype).clear(len(self._trace)).rechunk()
+        return self._nulls[dtype]

@@ -17,7 +17,8 @@ from evalkit.scorers.rules.calls import (
     calls_made,
     skipped_where,
 )
-from evalkit.scorers.rules.ragged import Array, encode, in_blocks, overlap, presence, share
+from evalkit.scorers.rules.ragged import Array, encode, overlap, presence, share
+from evalkit.scoring.blocks import in_blocks
 from evalkit.scoring.protocol import Need, Scorer
 from evalkit.scoring.rows import Rows
 

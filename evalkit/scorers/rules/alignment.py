@@ -66,7 +66,7 @@ class Alignment:
         """For each trace, "Missing: a. Extra: b."; empty text where all calls pair off."""
         labels = shortened(self._labels)
         missing, extra = (
-            listed(row, labels.gather(code), self.made.traces)
+            listed(row, code, labels, self.made.traces)
             for row, code in (self._missing, self._extra)
         )
         sentences = pl.format("Missing: {}.", missing), pl.format("Extra: {}.", extra)

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from evalkit.scorers.rules import arguments
-from evalkit.scorers.rules.ragged import encode, flatten, overlap, share
+from evalkit.scorers.rules.lexicon import ARTICLES
+from evalkit.scorers.rules.ragged import Array, overlap, share
 from evalkit.scorers.rules.text import (
     Comparison,
     TextRule,
@@ -15,7 +16,7 @@ from evalkit.scorers.rules.text import (
     best_per_row,
     shortened,
 )
-from evalkit.scorers.rules.words import ARTICLES, PUNCTUATION, word_lists
+from evalkit.scorers.rules.words import Words, words
 from evalkit.scoring.protocol import Need, Scorer
 from evalkit.scoring.rows import Rows
 
@@ -50,14 +51,17 @@ def numeric_match(
     )
 
 
-def _squad_words(folded: pl.Series) -> pl.Series:
-    # An answer such as "A" or "?" would be left empty, and so equal to a blank output.
-    lists = word_lists(folded.str.replace_all(PUNCTUATION + "+", ""))
-    kept = lists.list.filter(~pl.element().is_in(ARTICLES))
-    if not (kept.list.len() == 0).any():
-        return kept
-    bare = folded.str.extract_all(r"\S+")
-    return kept.zip_with(kept.list.len() > 0, lists.zip_with(lists.list.len() > 0, bare))
+def _squad_words(outputs: pl.Series, references: pl.Series) -> tuple[Words, Words]:
+    both = pl.concat([outputs, references])
+    return words(both, drop_punctuation=True).without(ARTICLES, len(both)).split(len(outputs))
+
+
+def _equal(outputs: pl.Series, references: pl.Series) -> pl.Series:
+    return outputs.str.strip_chars() == references.str.strip_chars()
+
+
+def _counts(found: Words, rows: int) -> Array:
+    return np.diff(np.searchsorted(found.row, np.arange(rows + 1)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,32 +71,38 @@ class ExactMatch(Comparison):
     def compare_all(self, outputs: pl.Series, references: pl.Series) -> pl.DataFrame:
         if self.normalize == "squad":
             return super().compare_all(outputs, references)
-        return (outputs.str.strip_chars() == references.str.strip_chars()).to_frame("score")
+        return _equal(outputs, references).to_frame("score")
 
     def compare(self, outputs: pl.Series, references: pl.Series) -> pl.DataFrame:
-        given, wanted = (_squad_words(texts).list.join(" ") for texts in (outputs, references))
-        return (given == wanted).to_frame("score")
+        given, wanted = _squad_words(outputs, references)
+        said, asked = _counts(given, len(outputs)), _counts(wanted, len(outputs))
+        same = said == asked
+        given, wanted = given.where(same[given.row]), wanted.where(same[wanted.row])
+        same[given.row[given.code != wanted.code]] = False
+        # Texts with no words, such as "?" and "", are compared as they are.
+        return (pl.Series(same & (said > 0)) | _equal(outputs, references)).to_frame("score")
 
     def evaluate(self, rows: Rows) -> pl.DataFrame:
         matched = super().evaluate(rows)["score"]
         missed = (~matched).arg_true()
-        wanted = shortened(rows["expected"].gather(missed).list.join('" or "'))
+        _, answers = accepted_answers(rows)
+        if len(answers) > len(rows):
+            answers = rows["expected"].list.join("' or '")
+        wanted = shortened(answers[missed])
         reason = pl.repeat("Equals an accepted answer.", len(rows), eager=True)
-        reason = reason.scatter(missed, 'Expected "' + wanted + '".')
+        reason = reason.scatter(missed, "Expected '" + wanted + "'.")
         return pl.DataFrame({"score": matched, "reason": reason})
 
 
 @dataclass(frozen=True, kw_only=True)
 class TokenF1(Comparison):
     def compare(self, outputs: pl.Series, references: pl.Series) -> pl.DataFrame:
-        given_row, given = flatten(_squad_words(outputs))
-        wanted_row, wanted = flatten(_squad_words(references))
-        _, given_code, wanted_code = encode(given, wanted)
-        shared = overlap((given_row, given_code), (wanted_row, wanted_code), len(outputs))
-        said, asked = (np.bincount(row, minlength=len(outputs)) for row in (given_row, wanted_row))
+        given, wanted = _squad_words(outputs, references)
+        shared = overlap(given[:2], wanted[:2], len(outputs))
+        said, asked = _counts(given, len(outputs)), _counts(wanted, len(outputs))
         counts = pl.DataFrame({"shared": shared.astype(int), "said": said, "asked": asked})
         return counts.select(
-            score=share(2 * shared, said + asked),
+            score=share(2 * shared, said + asked, _equal(outputs, references).to_numpy()),
             reason=pl.format(
                 "Words in common: {}, of {} in the output and {} expected.", *counts.columns
             ),

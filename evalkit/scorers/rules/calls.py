@@ -29,8 +29,10 @@ class Calls:
     @classmethod
     def of(cls, lists: pl.Series) -> Self:
         row, calls = flatten(lists)
-        fields = calls.struct.unnest().with_columns(pl.col("name").fill_null(""))
-        return cls(len(lists), row, fields.drop("id", strict=False))
+        fields = calls.struct.unnest()
+        if fields["name"].has_nulls():
+            fields = fields.with_columns(pl.col("name").fill_null(""))
+        return cls(len(lists), row, fields)
 
     @property
     def name(self) -> pl.Series:
@@ -65,7 +67,7 @@ class Calls:
     def names(self, mask: Array) -> pl.Series:
         """For each trace, the names of its calls in `mask`; null if there are none."""
         at = np.flatnonzero(mask)
-        return listed(self.row[at], self.name.gather(at), self.traces)
+        return listed(self.row[at], np.arange(len(at)), self.name[at], self.traces)
 
     def named(self, *patterns: str) -> Array:
         """Which calls have one of these names or fit one of these globs."""
@@ -109,7 +111,7 @@ def skipped_where(mask: pl.Series, outcome: pl.DataFrame, reason: str) -> pl.Dat
 
 @dataclass(frozen=True, kw_only=True)
 class ToolRule(Rule):
-    declares_columns = True
+    is_self_contained = True
 
     @property
     def needs(self) -> tuple[Need, ...]:

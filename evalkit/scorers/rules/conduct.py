@@ -7,7 +7,8 @@ import polars as pl
 
 from evalkit.scorers.rules.alignment import Alignment
 from evalkit.scorers.rules.calls import FLAGS_UNKNOWN, Calls, ToolRule, calls_made, skipped_where
-from evalkit.scorers.rules.ragged import Array, encode, in_blocks, share
+from evalkit.scorers.rules.ragged import Array, encode, share
+from evalkit.scoring.blocks import in_blocks
 from evalkit.scoring.protocol import Scorer
 from evalkit.scoring.rows import Rows
 

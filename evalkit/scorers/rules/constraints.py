@@ -50,7 +50,7 @@ def constraints(
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints(Rule):
-    declares_columns = True
+    is_self_contained = True
 
     must_contain: tuple[str, ...] = ()
     must_not_contain: tuple[str, ...] = ()

@@ -7,9 +7,11 @@ import polars as pl
 
 from evalkit.scorers.rules import arguments
 from evalkit.scorers.rules.folding import fold
-from evalkit.scorers.rules.ragged import encode, in_blocks, listed, presence, share
+from evalkit.scorers.rules.lexicon import FUNCTION_WORDS, negation_note, stem_codes
+from evalkit.scorers.rules.ragged import listed, presence, share
 from evalkit.scorers.rules.text import Against, Comparison, TextRule, folded_output, shortened
-from evalkit.scorers.rules.words import FUNCTION_WORDS, negation_note, stems, word_lists, words
+from evalkit.scorers.rules.words import words
+from evalkit.scoring.blocks import in_blocks
 from evalkit.scoring.protocol import Scorer
 from evalkit.scoring.rows import Rows
 
@@ -47,28 +49,17 @@ class Coverage(Comparison):
 
     def compare(self, outputs: pl.Series, references: pl.Series) -> pl.DataFrame:
         rows = len(outputs)
-        (given_row, given), (wanted_row, wanted) = words(outputs), words(references)
-        vocabulary, wanted_word, given_word = encode(wanted, given)
+        wanted, given = words(pl.concat([references, outputs])).split(rows)
         if self.content_only:
-            content = ~vocabulary.is_in(FUNCTION_WORDS).to_numpy()[wanted_word]
-            # A reference such as "Who are you?" has only function words, so those are its keywords.
-            kept = content | (np.bincount(wanted_row, content, rows) == 0)[wanted_row]
-            wanted_row, wanted_word = wanted_row[kept], wanted_word[kept]
-
-        forms = stems(vocabulary)
-        spellings, stem, _ = encode(forms, forms.clear())
+            wanted = wanted.without(FUNCTION_WORDS, rows)
+        stem = stem_codes(wanted.vocabulary)
         row, code, is_found = presence(
-            (wanted_row, stem[wanted_word]), (given_row, stem[given_word])
+            (wanted.row, stem[wanted.code]), (given.row, stem[given.code])
         )
         total, found = np.bincount(row, minlength=rows), np.bincount(row[is_found], minlength=rows)
-
-        example = np.zeros(len(spellings), np.int64)
-        example[stem[::-1]] = np.arange(len(stem))[::-1]
-        lost = shortened(vocabulary).gather(example[code[~is_found]])
+        missing = listed(row[~is_found], code[~is_found], shortened(wanted.vocabulary), rows)
         what = "keywords" if self.content_only else "words"
-        reason = _found(
-            pl.Series(found), pl.Series(total), what, listed(row[~is_found], lost, rows)
-        )
+        reason = _found(pl.Series(found), pl.Series(total), what, missing)
         reason += negation_note(outputs, references)
         wordless = pl.Series(total == 0)
         return pl.DataFrame(
@@ -77,14 +68,6 @@ class Coverage(Comparison):
                 "reason": reason.set(wordless, f"`{self.against}` has no words."),
             }
         )
-
-
-def _stemmed_texts(folded: pl.Series) -> pl.Series:
-    """Each text as its stems, with a space on both sides of every one."""
-    lists = word_lists(folded)
-    vocabulary = lists.explode(empty_as_null=False).unique()
-    stemmed = lists.list.eval(pl.element().replace(vocabulary, stems(vocabulary)))
-    return " " + stemmed.list.join(" ") + " "
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,19 +83,21 @@ class Keywords(TextRule):
     def _cover(self, outputs: pl.Series) -> pl.DataFrame:
         folded = fold(pl.Series(self.keywords))
         # Words alone would lose what sets "C++" or "#1" apart, so such keywords match as written.
-        literal = folded.str.contains(r"[^\w\s'’-]|^\W*$")
-        stemmed = _stemmed_texts(outputs)
-        has = np.column_stack(
-            [
-                outputs.str.contains(text, literal=True)
-                if as_written
-                else stemmed.str.contains(phrase, literal=True)
-                for text, phrase, as_written in zip(
-                    folded, _stemmed_texts(folded), literal, strict=True
-                )
-            ]
-        )
+        literal = folded.str.contains(r"[^\w\s'’-]")
+        phrases, given = words(pl.concat([folded, outputs])).split(len(folded))
+        stem = stem_codes(given.vocabulary)
+        said = stem[given.code]
+        has = np.zeros((len(outputs), len(folded)), bool)
+        for number, text in enumerate(folded):
+            phrase = stem[phrases.code[phrases.row == number]]
+            if literal[number] or not len(phrase):
+                has[:, number] = outputs.str.contains(text, literal=True).to_numpy()
+                continue
+            at = np.flatnonzero(said[: max(len(said) - len(phrase) + 1, 0)] == phrase[0])
+            for place, word in enumerate(phrase):
+                at = at[(said[at + place] == word) & (given.row[at + place] == given.row[at])]
+            has[given.row[at], number] = True
         row, keyword = np.nonzero(~has)
-        missing = listed(row, pl.Series(self.keywords).gather(keyword), len(outputs))
+        missing = listed(row, keyword, pl.Series(self.keywords), len(outputs))
         reason = _found(pl.Series(has.sum(axis=1)), len(self.keywords), "keywords", missing)
         return pl.DataFrame({"score": has.mean(axis=1), "reason": reason})

@@ -10,7 +10,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from evalkit.scorers.rules.ragged import Array, in_blocks
+from evalkit.scorers.rules.ragged import Array
+from evalkit.scoring.blocks import in_blocks
 
 _FEW_ROWS = 32
 
@@ -22,7 +23,7 @@ def fold_text(text: str, ignore_case: bool = True) -> str:
 
 def fold(texts: pl.Series, ignore_case: bool = True) -> pl.Series:
     """`fold_text` of each text. A null is taken as empty."""
-    texts = texts.fill_null("")
+    texts = texts.fill_null("") if texts.has_nulls() else texts
     if len(texts) <= _FEW_ROWS:
         return _one_by_one(texts, ignore_case)
     sizes = texts.str.len_bytes()
@@ -50,6 +51,8 @@ def _by_character(texts: pl.Series, ignore_case: bool) -> pl.Series:
 def _unusual_characters(utf8: Array) -> list[str]:
     """The distinct characters other than ASCII and U+4000 to U+9FFF, the common ideographs."""
     starts = np.flatnonzero((utf8 >= 0xC2) & (utf8 - np.uint8(0xE4) > 5))
+    if not len(starts):
+        return []
     first = utf8[starts]
     packed = first.astype("<u4")
     for place, least in ((1, 0xC2), (2, 0xE0), (3, 0xF0)):

@@ -24,7 +24,7 @@ _decode = msgspec.json.Decoder(float_hook=_number).decode
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def canonical(text: str) -> bytes | None:
+def canonical(text: bytes) -> bytes | None:
     """Equal for JSON texts that differ only in key order, spacing, escapes or 1 against 1.0."""
     try:
         return _encode(_decode(text))
@@ -35,7 +35,9 @@ def canonical(text: str) -> bytes | None:
 def canonical_texts(texts: pl.Series) -> pl.Series:
     """`canonical` of each text. One that isn't JSON stays as it is."""
     distinct = texts.unique().drop_nulls()
-    forms = pl.Series(list(map(canonical, distinct.to_list())), dtype=pl.Binary).cast(pl.String)
+    forms = pl.Series(
+        list(map(canonical, distinct.cast(pl.Binary).to_list())), dtype=pl.Binary
+    ).cast(pl.String)
     return texts.replace(distinct, forms.fill_null(distinct))
 
 
@@ -79,20 +81,19 @@ class JsonMatch(TextRule):
 
     def evaluate(self, rows: Rows) -> pl.DataFrame:
         validator = None if self.schema is None else _validator(self.schema)
-        answers = rows["expected"].to_list() if self.compare else [None] * len(rows)
-        outputs = rows["output"].fill_null("").to_list()
-        return from_results(
-            [_match(*pair, validator) for pair in zip(outputs, answers, strict=True)]
-        )
+        answers = rows["expected"] if self.compare else rows["expected"].clear(len(rows))
+        outputs = rows["output"].fill_null("").cast(pl.Binary).to_list()
+        pairs = zip(outputs, answers.cast(pl.List(pl.Binary)).to_list(), strict=True)
+        return from_results([_match(*pair, validator) for pair in pairs])
 
 
-def _match(output: str, answers: list[str] | None, validator: Any) -> Result:
+def _match(output: bytes, answers: list[bytes] | None, validator: Any) -> Result:
     try:
         value = _decode(output)
     except RecursionError:
         return None, "error", "The output is nested too deeply to read."
     except ValueError as error:
-        fenced = output.lstrip().startswith("```")
+        fenced = output.lstrip().startswith(b"```")
         return 0.0, "ok", "Not JSON: it is inside a code fence." if fenced else f"{error}."
     if validator is not None:
         try:
@@ -108,17 +109,18 @@ def _match(output: str, answers: list[str] | None, validator: Any) -> Result:
             return failure(error)
     if not answers:
         return 1.0, "ok", "Valid JSON." if validator is None else "Fits the schema."
-    accepted = [canonical(answer) for answer in answers if answer is not None]
-    if not any(accepted):
+    problem = None
+    for answer in filter(None, answers):
+        try:
+            wanted = _decode(answer)
+        except (ValueError, RecursionError):
+            continue
+        if wanted == value and _encode(wanted) == _encode(value):  # to Python alone, true equals 1
+            return 1.0, "ok", "Equals the expected JSON."
+        problem = problem or f"${_first_difference(value, wanted):.200}"
+    if problem is None:
         return None, "skipped", "`expected` isn't JSON. With compare=False it is left out."
-    if _encode(value) in accepted:
-        return 1.0, "ok", "Equals the expected JSON."
-    closest = _decode(next(filter(None, accepted)))
-    return (
-        0.0,
-        "ok",
-        f"Differs from the expected JSON at ${_first_difference(value, closest):.200}.",
-    )
+    return 0.0, "ok", f"Differs from the expected JSON at {problem}."
 
 
 def _first_difference(given: Any, wanted: Any) -> str:
@@ -126,6 +128,6 @@ def _first_difference(given: Any, wanted: Any) -> str:
         for key in wanted | given:
             if key not in given or key not in wanted:
                 return f".{key}"
-            if _encode(given[key]) != _encode(wanted[key]):
+            if given[key] != wanted[key]:
                 return f".{key}{_first_difference(given[key], wanted[key])}"
     return ""

@@ -74,7 +74,7 @@ class Length(TextRule):
 
 @dataclass(frozen=True, kw_only=True)
 class Efficiency(Rule):
-    declares_columns = True
+    is_self_contained = True
 
     budgets: dict[str, float]
 

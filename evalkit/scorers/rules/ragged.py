@@ -1,36 +1,14 @@
 """Lists of different lengths, one a row, held as flat arrays so that numpy can work on them."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 Array: TypeAlias = np.ndarray[Any, Any]
-Table = TypeVar("Table", pl.Series, pl.DataFrame)
 
-_CODE_BITS = 42  # room for two code points; the rest of 64 bits holds a row number and a side
-_MOST_ROWS = 1 << 20
+_CODE_BITS = 42  # room for two code points; the rest of 64 bits holds a side and a block's rows
 _MOST_NAMED = 8
-
-
-def in_blocks(work: Callable[[slice], Table], sizes: pl.Series, block_size: int) -> Table:
-    """Join `work(rows)` over runs of rows whose sizes add up to about `block_size`.
-
-    Small blocks stay in the processor's cache, bound the extra memory and use every core.
-    """
-    block = np.cumsum(sizes.to_numpy().astype(np.int64) + 1) // min(block_size, _MOST_ROWS)
-    edges = [0, *(np.flatnonzero(np.diff(block)) + 1).tolist(), len(sizes)]
-    blocks = [slice(start, stop) for start, stop in pairwise(edges)]
-    if len(blocks) == 1:
-        return work(blocks[0])
-    pool = ThreadPoolExecutor(pl.thread_pool_size())
-    try:
-        return pl.concat(list(pool.map(work, blocks)))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def flatten(lists: pl.Series) -> tuple[Array, pl.Series]:
@@ -92,23 +70,37 @@ def unpaired(left: tuple[Array, Array], right: tuple[Array, Array]) -> list[tupl
     return [_row_and_code(remaining[remaining & 1 == side]) for side in (0, 1)]
 
 
-def listed(row: Array, items: pl.Series, rows: int) -> pl.Series:
-    """Each row's first few items as "a, b"; null for a row with none. `row` is ascending."""
+def listed(row: Array, code: Array, names: pl.Series, rows: int) -> pl.Series:
+    """Each row's first few `names[code]` as "a, b"; null for a row with none. `row` ascends."""
+    counts = np.bincount(row, minlength=rows)
+    starts = np.cumsum(counts) - counts
+    place = np.append(code, 0)[starts].astype(
+        np.int64
+    )  # of each row's text; a lone name is its own
+    place[counts == 0] = len(names)
+    texts = [names, pl.Series([None], dtype=pl.String)]
+    if len(several := np.flatnonzero(counts > 1)):
+        place[several] = len(names) + 1 + np.arange(len(several))
+        texts.append(_joined(names, code, starts[several], counts[several]))
+    return pl.concat(texts, rechunk=True)[place]
+
+
+def _joined(names: pl.Series, code: Array, starts: Array, counts: Array) -> pl.Series:
     import pyarrow as pa
 
-    counts = np.bincount(row, minlength=rows)
-    offsets = np.concatenate([[0], np.cumsum(counts)])
+    shown = np.minimum(counts, _MOST_NAMED)
+    offsets = np.concatenate([[0], np.cumsum(shown)])
+    items = names[code[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], shown)]]
+    values = items.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    buffers = [None, pa.py_buffer(offsets)]
     lists = pa.Array.from_buffers(
-        pa.large_list(pa.string_view()),
-        rows,
-        [None, pa.py_buffer(offsets)],
-        children=[items.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())],
+        pa.large_list(values.type), len(shown), buffers, children=[values]
     )
-    names, count = pl.Series(lists), pl.Series(counts)
-    if counts.max(initial=0) <= _MOST_NAMED:
-        return names.list.join(", ").set(count == 0, None)
-    more = (" and " + (count - _MOST_NAMED).cast(pl.String) + " more").set(count <= _MOST_NAMED, "")
-    return (names.list.head(_MOST_NAMED).list.join(", ") + more).set(count == 0, None)
+    joined = pl.Series(lists).list.join(", ")
+    if counts.max() <= _MOST_NAMED:
+        return joined
+    unnamed = pl.Series(counts - shown)
+    return joined + (" and " + unnamed.cast(pl.String) + " more").set(unnamed == 0, "")
 
 
 def share(part: Array, whole: Array, if_empty: Array | float = 1.0) -> Array:

@@ -7,9 +7,10 @@ import polars as pl
 
 from evalkit.scorers.rules import arguments
 from evalkit.scorers.rules.folding import fold_text
+from evalkit.scorers.rules.lexicon import negation_note
 from evalkit.scorers.rules.ragged import Array, overlap, share
 from evalkit.scorers.rules.text import Against, Comparison, folded_output
-from evalkit.scorers.rules.words import negation_note
+from evalkit.scorers.rules.words import code_points
 from evalkit.scoring.protocol import Need, Scorer
 from evalkit.scoring.rows import Rows
 
@@ -36,18 +37,18 @@ def textual_difference(
 
 def _bigrams(texts: pl.Series) -> tuple[tuple[Array, Array], Array]:
     """Each bigram's row number and code, and the number of characters in each row."""
-    points = np.frombuffer(texts.str.join("").item().encode("utf-32-le"), "<u4")
-    row = np.repeat(np.arange(len(texts), dtype=np.int32), texts.str.len_chars().to_numpy())
+    points, ends = code_points(texts)
     visible = points > 0x20
     for space in _SPACES:
         visible &= points != space
-    if not visible.all():
-        at = np.flatnonzero(visible)
-        points, row = points[at], row[at]
-    codes = points[:-1].astype(np.int64) << 21 | points[1:]
-    within = row[:-1] == row[1:]
-    lengths = np.diff(np.searchsorted(row, np.arange(len(texts) + 1, dtype=np.int32)))
-    return (row[1:][within], codes[within]), lengths
+    at = np.flatnonzero(visible)
+    stops = np.searchsorted(at, ends)
+    lengths = np.diff(stops, prepend=0)
+    characters = points[at].astype(np.int64)
+    is_last = np.zeros(len(at), bool)
+    is_last[stops[lengths > 0] - 1] = True
+    codes = (characters[:-1] << 21 | characters[1:])[~is_last[:-1]]
+    return (np.repeat(np.arange(len(texts)), np.maximum(lengths - 1, 0)), codes), lengths
 
 
 def _dice(left: pl.Series, right: pl.Series) -> tuple[Array, Array]:

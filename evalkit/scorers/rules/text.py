@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from evalkit.scorers.rules.folding import fold
-from evalkit.scorers.rules.ragged import Array, flatten, in_blocks
+from evalkit.scorers.rules.ragged import Array, flatten
+from evalkit.scoring.blocks import in_blocks
 from evalkit.scoring.protocol import Need, Rule
 from evalkit.scoring.rows import Rows
 
@@ -31,14 +32,16 @@ def output_length(rows: Rows) -> pl.Series:
 
 def shortened(texts: pl.Series) -> pl.Series:
     """Texts cut to a length that suits a reason."""
+    if not (texts.str.len_bytes() > _QUOTED_CHARACTERS).any():
+        return texts
     head = texts.str.head(_QUOTED_CHARACTERS)
     is_cut = head.str.len_bytes() < texts.str.len_bytes()
-    return (head + "…").zip_with(is_cut, head) if is_cut.any() else texts
+    return (head + "…").zip_with(is_cut, head)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextRule(Rule):
-    declares_columns = True
+    is_self_contained = True
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -62,7 +65,7 @@ class Comparison(TextRule):
 
     def evaluate(self, rows: Rows) -> pl.DataFrame:
         row, references = rows.shared(_folded_references, self.against)
-        outputs = folded_output(rows).gather(row)
+        outputs = folded_output(rows) if len(row) == len(rows) else folded_output(rows)[row]
         return best_per_row(self.compare_all(outputs, references), row, len(rows))
 
     def compare_all(self, outputs: pl.Series, references: pl.Series) -> pl.DataFrame:
@@ -75,6 +78,10 @@ class Comparison(TextRule):
 
 def accepted_answers(rows: Rows) -> tuple[Array, pl.Series]:
     """The row number of each accepted answer, and the answers."""
+    return rows.shared(_flat_answers)
+
+
+def _flat_answers(rows: Rows) -> tuple[Array, pl.Series]:
     row, answers = flatten(rows["expected"])
     if answers.has_nulls():
         return row[answers.is_not_null().to_numpy()], answers.drop_nulls()

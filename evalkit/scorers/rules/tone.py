@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,16 @@ import polars as pl
 from evalkit.errors import ArgumentError
 from evalkit.scorers.rules import arguments
 from evalkit.scorers.rules.folding import fold
-from evalkit.scorers.rules.ragged import Array, flatten, in_blocks, share
+from evalkit.scorers.rules.lexicon import FUNCTION_WORDS
+from evalkit.scorers.rules.ragged import Array, encode, flatten, share
 from evalkit.scorers.rules.text import TextRule
-from evalkit.scorers.rules.words import FUNCTION_WORDS, words
+from evalkit.scorers.rules.words import words
+from evalkit.scoring.blocks import in_blocks
 from evalkit.scoring.protocol import Scorer
 from evalkit.scoring.rows import Rows
 
 _NOT_ENGLISH = "isn't English, which is all the sentiment lexicon knows. Use tone_judge."
-_PIECE = r"(?:\S+\s*){1,100}"  # VADER's time grows with the square of a sentence's length
+_MOST_WORDS = 100  # VADER's time grows with the square of a sentence's length
 
 
 def tone_consistency(reference: str | None = None, *, name: str = "tone_consistency") -> Scorer:
@@ -47,11 +50,11 @@ def _known_words() -> pl.Series:
 
 def _is_english(texts: pl.Series) -> pl.Series:
     """Nearly all words are in plain Latin letters and, unless very few, a fifth are well known."""
-    row, found = words(fold(texts))
+    row, code, found = words(fold(texts))
     lettered = found.str.contains(r"\p{L}")
 
     def count(mask: pl.Series) -> Array:
-        return np.bincount(row, (mask & lettered).to_numpy(), len(texts))
+        return np.bincount(row, (mask & lettered).to_numpy()[code], len(texts))
 
     total = count(lettered)
     latin = share(count(found.str.contains(r"^[[:ascii:]’]+$")), total)
@@ -59,16 +62,18 @@ def _is_english(texts: pl.Series) -> pl.Series:
     return pl.Series((latin >= 0.9) & ((known >= 0.2) | (total < 4)))
 
 
+def _rate(sentence: str) -> float:
+    spaced = sentence.split()
+    pieces = [" ".join(spaced[at : at + _MOST_WORDS]) for at in range(0, len(spaced), _MOST_WORDS)]
+    return fmean(_vader().polarity_scores(piece)["compound"] for piece in pieces or [""])
+
+
 def _sentiment(texts: pl.Series) -> tuple[Array, Array]:
     """The mean and the variance of each text's sentence sentiments, which run from -1 to 1."""
     lines = fold(texts, ignore_case=False).str.replace_all(r"""([.!?]["')]*) """, "${1}\n")
-    text_of_line, sentences = flatten(lines.str.split("\n"))
-    line, pieces = flatten(sentences.str.extract_all(_PIECE))
-    row, distinct = text_of_line[line], pieces.unique()
-    rated = [_vader().polarity_scores(piece)["compound"] for piece in distinct.to_list()]
-    values = (
-        pieces.replace_strict(distinct, rated, return_dtype=pl.Float64).to_numpy().astype(float)
-    )
+    row, sentences = flatten(lines.str.extract_all(r"\S[^\n]*"))
+    distinct, sentence, _ = encode(sentences, sentences.clear())
+    values = np.array(list(map(_rate, distinct.to_list())), float)[sentence]
     count = np.bincount(row, minlength=len(texts))
     mean = share(np.bincount(row, values, len(texts)), count, 0.0)
     return mean, share(np.bincount(row, (values - mean[row]) ** 2, len(texts)), count, 0.0)

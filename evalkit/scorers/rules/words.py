@@ -1,62 +1,113 @@
-"""The one tokenizer, for every script, and what is known about English words."""
+"""The one tokenizer, for every script.
 
-from functools import lru_cache
+A word is a run of letters and digits, with an apostrophe between letters or a point or comma
+between digits. In scripts written without spaces, and among emoji, each character is a word.
+It works on arrays of code points, as a regular expression is several times slower.
+"""
 
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
 
-from evalkit.scorers.rules.ragged import Array, flatten
+from evalkit.scorers.rules.ragged import Array, encode
 
-# Scripts written without spaces, and emoji: each character is a word.
-_SINGLE = (
-    r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-    r"\p{Extended_Pictographic}]"
-)
-PUNCTUATION = r"[\p{P}[:punct:]]"
-_LETTER = rf"[^\s{PUNCTUATION}{_SINGLE}\x{{FE0F}}\x{{200D}}]"
-_WORD = rf"[{_SINGLE}--\p{{P}}]|[0-9]+(?:[.,][0-9]+)+|{_LETTER}+(?:['’]{_LETTER}+)*"
-
-_NEGATION = r"(?-u:\b)(?:not|never|cannot)(?-u:\b)|n['’]t|[不没未]"
-
-ARTICLES = ["a", "an", "the"]
-# Negations and numbers are left off this list, since they change what an answer says.
-_ENGLISH = """
-about after also am and any are as at be been before being both but by can could did do does each
-for from had has have he her here him his how i i'm if in into is it it's its just me might my of on
-or our she should so some such than that that's the their them then there these they this those to
-too us very was we were what when where which while who whom whose why will with would you you're
-your
-"""
-_CHINESE_AND_JAPANESE = (
-    "的了是在和与及或也都就而之着吗呢吧啊请把被这那个我你您他她它们はがをにのでともへか"
-)
-FUNCTION_WORDS = [*ARTICLES, *_ENGLISH.split(), *_CHINESE_AND_JAPANESE]
+_LETTER, _DIGIT, _SINGLE, _GAP, _END, _PUNCTUATION, _POINT, _APOSTROPHE = range(8)
+_KINDS = {  # a later pattern overrides an earlier one
+    _SINGLE: (
+        r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+        r"\p{Extended_Pictographic}]"
+    ),
+    _DIGIT: "[0-9]",
+    _GAP: r"[\s\p{Cc}\x{FE0F}\x{200B}\x{200D}]",
+    _PUNCTUATION: r"[\p{P}[:punct:]]",
+    _POINT: "[.,]",
+    _APOSTROPHE: "['’]",
+}
+_RARE_IDEOGRAPHS = 0x20000  # from here on, nearly every character is one
 
 
-def words(folded: pl.Series) -> tuple[Array, pl.Series]:
-    """The row number of each word of some folded texts, and the words."""
-    return flatten(word_lists(folded))
+class Words(NamedTuple):
+    """The words of some texts, in order."""
+
+    row: Array
+    code: Array  # each word's position in the vocabulary
+    vocabulary: pl.Series
+
+    def where(self, mask: Array) -> "Words":
+        return self if mask.all() else Words(self.row[mask], self.code[mask], self.vocabulary)
+
+    def without(self, common: list[str], rows: int) -> "Words":
+        """Drop these words, except from a text that has no others, such as the answer "A"."""
+        kept = ~self.vocabulary.is_in(common).to_numpy()[self.code]
+        if not kept.all() and (bare := np.bincount(self.row, kept, rows) == 0).any():
+            kept |= bare[self.row]
+        return self.where(kept)
+
+    def split(self, rows: int) -> tuple["Words", "Words"]:
+        """The words of the first `rows` texts, and those of the rest."""
+        at = np.searchsorted(self.row, rows)
+        return (
+            Words(self.row[:at], self.code[:at], self.vocabulary),
+            Words(self.row[at:] - rows, self.code[at:], self.vocabulary),
+        )
 
 
-def word_lists(folded: pl.Series) -> pl.Series:
-    return folded.str.extract_all(_WORD)
+def code_points(texts: pl.Series) -> tuple[Array, Array]:
+    """The characters of all the texts, with a space after each text, and where those spaces are."""
+    joined = texts.str.join(" ").item() + " "
+    ends = np.cumsum(texts.str.len_chars().to_numpy() + 1, dtype=np.int64) - 1
+    return np.frombuffer(joined.encode("utf-32-le"), "<u4"), ends
 
 
-def stems(distinct_words: pl.Series) -> pl.Series:
-    """English words without their endings, so that "dogs" and "dog" are equal."""
-    english = distinct_words.str.contains(r"^[a-z'’]{3,40}$").arg_true()
-    stemmed = pl.Series(list(map(_stem, distinct_words.gather(english).to_list())), dtype=pl.String)
-    return distinct_words.clone().scatter(english, stemmed)
+def words(folded: pl.Series, drop_punctuation: bool = False) -> Words:
+    """With `drop_punctuation`, as in SQuAD, "U.S." is "us" and "well-known" is one word."""
+    points, ends = code_points(folded)
+    kind = _kinds().take(points, mode="clip")
+    kind[ends] = _END
+    if drop_punctuation:
+        kept = kind < _PUNCTUATION
+        points, kind = points[kept], kind[kept]
+        ends = np.flatnonzero(kind == _END)
+    inside = kind <= _DIGIT
+    marks = np.flatnonzero(kind >= _POINT)
+    between = np.where(kind[marks] == _POINT, _DIGIT, _LETTER)
+    inside[marks] = (kind[marks - 1] == between) & (kind[marks + 1] == between)
+
+    after_inside = np.roll(inside, 1)
+    starts = np.flatnonzero((inside & ~after_inside) | (kind == _SINGLE))
+    row = np.repeat(np.arange(len(folded)), np.diff(np.searchsorted(starts, ends), prepend=0))
+
+    spaced = np.where(inside, points, np.uint32(ord(" ")))[inside | after_inside]
+    runs = pl.Series([_text(spaced)]).str.split(" ")[0][:-1]
+    vocabulary, run_code, _ = encode(runs, runs.clear())
+    if len(runs) == len(starts):
+        return Words(row, run_code, vocabulary)
+    is_run, first = inside[starts], points[starts]
+    is_used = np.bincount(first * ~is_run, minlength=1) > 0
+    is_used[0] = False
+    code = (np.cumsum(is_used) + len(vocabulary) - 1).take(first, mode="clip")
+    code[is_run] = run_code
+    singles = np.flatnonzero(is_used).astype("<u4")
+    return Words(row, code, pl.concat([vocabulary, _characters(singles)], rechunk=True))
 
 
-@lru_cache(maxsize=200_000)
-def _stem(word: str) -> str:
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
-    return str(EnglishStemmer().stemWord(word.replace("’", "'")))  # a stemmer is not thread-safe
+def _text(points: Array) -> str:
+    return str(points.data, "utf-32-le")
 
 
-def negation_note(outputs: pl.Series, references: pl.Series) -> pl.Series:
-    """A caution for a reason, where only one of two folded texts has a negation; else ""."""
-    differs = outputs.str.contains(_NEGATION) != references.str.contains(_NEGATION)
-    note = " Only one of the texts has a negation; answer_similarity compares meaning."
-    return pl.Series(["", note]).gather(differs.cast(pl.UInt32))
+def _characters(points: Array) -> pl.Series:
+    return pl.Series([_text(points)]).str.split("")[0]  # type: ignore[no-any-return]
+
+
+@cache
+def _kinds() -> Array:
+    """The kind of each code point."""
+    points = np.arange(_RARE_IDEOGRAPHS + 1, dtype=np.uint32)
+    points[0xD800:0xE000] = ord(" ")  # halves of surrogate pairs, which no text holds
+    characters = _characters(points)
+    kinds = np.full(len(points), _LETTER, np.uint8)
+    for kind, pattern in _KINDS.items():
+        kinds[characters.str.contains(pattern).to_numpy()] = kind
+    return kinds

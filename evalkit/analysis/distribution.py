@@ -71,9 +71,13 @@ def _group_order(
         seen = seen.sort(sortable, descending=descending, nulls_last=True, maintain_order=True)
     order: dict[tuple[Any, ...], tuple[str, str | None]] = {}
     for index, row in enumerate(seen.iter_rows(named=True)):
-        names = {column: "(none)" if value is None else str(value) for column, value in row.items()}
+        names = {column: _name(value) for column, value in row.items()}
         colour = palette.series(index)
         if seen.schema.get("label") == pl.Boolean:
             names["label"], colour = _LABELS.get(row["label"], ("unlabelled", palette.NEUTRAL))
         order[tuple(row.values())] = ", ".join(names.values()), colour
     return order
+
+
+def _name(value: object) -> str:
+    return "(none)" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

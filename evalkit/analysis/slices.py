@@ -27,9 +27,8 @@ from evalkit.analysis.result import Result
 from evalkit.analysis.slicing import (
     Members,
     Slicer,
-    check_thresholds,
     check_traces,
-    threshold_for,
+    cuts_for,
     verdicts,
 )
 from evalkit.errors import ArgumentError, DataError
@@ -76,14 +75,14 @@ def slices(
     by: By = None,
     traces: Frame | None = None,
     scorer: Any = None,
-    threshold: Any = None,
+    thresholds: Any = None,
     pass_when: Any = None,
     drawn: str | None = None,
     min_samples: int = 5,
 ) -> Slices:
     """Find the slices of the traces that score worse than the rest.
 
-    With `labels`, find instead where each scorer's verdict at `threshold` (a number, a
+    With `labels`, find instead where each scorer's verdict at `thresholds` (a number, a
     calibration, or a dict of them by scorer; 0.5 by default) agrees less with the labels.
 
     `by` names columns of `scores` or `traces`. Numbers are cut into quarters, and a list puts a
@@ -102,13 +101,12 @@ def slices(
     splits = split_columns(slicer.rows)
     notes: list[str] = []
     if labels is None:
-        if threshold is not None:
-            raise ArgumentError("`threshold` is for agreement with labels. Pass `labels` too.")
+        if thresholds is not None:
+            raise ArgumentError("`thresholds` is for agreement with labels. Pass `labels` too.")
         rows = slicer.rows.filter(ATTEMPTED).with_columns(_value="score")
     else:
-        check_thresholds(frame, threshold)
         labelled = join_labels(slicer.rows, labels, pass_when=pass_when, drawn=drawn)
-        rows, notes = _agreement(labelled, scorers, threshold)
+        rows, notes = _agreement(labelled, scorers, cuts_for(frame, thresholds))
     columns = _columns(by, slicer, "variant" in splits and labels is not None)
     # Agreement belongs to the scorer, so it pools the variants; scores belong to a variant.
     pooled = labels is not None or "variant" in columns
@@ -147,18 +145,17 @@ def _columns(by: By, slicer: Slicer, with_variant: bool) -> list[str]:
 
 
 def _agreement(
-    labelled: Labelled, scorers: list[ScorerInfo], threshold: Any
+    labelled: Labelled, scorers: list[ScorerInfo], cuts: dict[str, float]
 ) -> tuple[pl.DataFrame, list[str]]:
     rows = labelled.rows.filter(ATTEMPTED & pl.col("label").is_not_null())
     parts = [
-        own.with_columns(_value=verdicts(own, scorer, threshold).fill_null(False) == own["label"])
+        own.with_columns(_value=verdicts(own, scorer, cuts).fill_null(False) == own["label"])
         for scorer in scorers
         if (own := rows_of(rows, scorer)).height
     ]
     if not parts:
         raise DataError("None of the scored traces has a label. Label some of them.")
-    cuts = [threshold_for(scorer, threshold) for scorer in scorers]
-    used = {getattr(cut, "threshold", cut) for cut in cuts}
+    used = {cuts[scorer.name] for scorer in scorers}
     where = f"a threshold of {used.pop():g}" if len(used) == 1 else "each scorer's threshold"
     notes = [f"Verdicts are taken at {where}.", *labelled.notes]
     if labelled.by_class or labelled.weighted:

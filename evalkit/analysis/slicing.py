@@ -1,6 +1,5 @@
 """Cutting traces into slices: by a column's values, its ranges, or the items of its lists."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalkit.analysis.calibration import Calibration
+from evalkit.analysis.calibration.target import checked_threshold
 from evalkit.analysis.clearing import cleared
-from evalkit.analysis.inputs import ScorerInfo, listed, pick_scorers
+from evalkit.analysis.cutoffs import MIDDLE, given_thresholds
+from evalkit.analysis.inputs import ScorerInfo, describe_scorers, listed
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, to_polars
 from evalkit.frames.schemas import COPIED_TO_SCORES, JUDGE_COLUMNS, SCORES, TRACES
@@ -41,23 +41,17 @@ def check_traces(traces: Frame, scores: pl.DataFrame | None = None) -> pl.DataFr
     return frame
 
 
-def check_thresholds(frame: pl.DataFrame, thresholds: Any) -> None:
-    """Refuse a threshold meant for a scorer that isn't there, which would otherwise go unused."""
-    if thresholds and isinstance(thresholds, Calibration | Mapping):
-        pick_scorers(frame, thresholds, "threshold")
+def cuts_for(frame: pl.DataFrame, thresholds: Any) -> dict[str, float]:
+    """Each scorer's threshold: one number for all, or else those given and 0.5 for the others."""
+    names = describe_scorers(frame)
+    if isinstance(thresholds, int | float):
+        return dict.fromkeys(names, checked_threshold(thresholds, "thresholds"))
+    return dict.fromkeys(names, MIDDLE) | given_thresholds(frame, thresholds)
 
 
-def threshold_for(scorer: ScorerInfo, thresholds: Any) -> Any:
-    """The scorer's own entry in a number, a calibration, or a dict of them; else 0.5."""
-    if isinstance(thresholds, Calibration):
-        thresholds = {thresholds.scorer: thresholds}
-    found = thresholds.get(scorer.name) if isinstance(thresholds, Mapping) else thresholds
-    return 0.5 if found is None else found
-
-
-def verdicts(frame: pl.DataFrame, scorer: ScorerInfo, thresholds: Any) -> pl.Series:
+def verdicts(frame: pl.DataFrame, scorer: ScorerInfo, cuts: dict[str, float]) -> pl.Series:
     """Whether each of the scorer's rows clears its threshold; null where there is no score."""
-    return cleared(frame, scorer, threshold_for(scorer, thresholds))["score"] == 1
+    return cleared(frame, scorer, cuts[scorer.name])["score"] == 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,27 +128,28 @@ class Slicer:
         value = items["value"]
         if value.dtype.is_nested() or value.dtype.is_object():
             raise ArgumentError(f"Column {column!r} holds records. Slice by one of their fields.")
-        if value.dtype.is_float():
-            value = value.fill_nan(None)
+        if value.dtype.is_float() or value.dtype.is_decimal():
+            value = value.cast(pl.Float64).fill_nan(None)
+        if value.dtype in (pl.Categorical, pl.Enum, pl.Null):
+            value = value.cast(pl.String)
         if value.dtype == pl.Datetime:
             value = value.dt.date()
         levels = value.drop_nulls().unique().sort()
         if value.dtype.is_numeric() and len(levels) > _FEW_NUMBERS:
             names, codes = _quarters(value)
         else:
-            names = levels.cast(pl.String).to_list() if len(levels) else []
+            names = [str(level) for level in levels]
             codes = value.replace_strict(levels, range(len(levels)), default=None)
         if codes.has_nulls():
             names, codes = [*names, "(none)"], codes.fill_null(len(names))
-        return Members(names, *(one.to_numpy().astype(np.intp) for one in (items["trace"], codes)))
+        # A trace that lists an item twice is in its slice once.
+        pairs = (items["trace"].cast(pl.Int64) * len(names) + codes.cast(pl.Int64)).sort().unique()
+        return Members(names, *np.divmod(pairs.to_numpy(), len(names)))
 
 
 def _items(values: pl.Series) -> pl.DataFrame:
     items = values.alias("value").to_frame().with_row_index("trace")
-    if values.dtype != pl.List:
-        return items
-    exploded = items.explode("value", empty_as_null=True)
-    return exploded if exploded["value"].dtype.is_nested() else exploded.unique(maintain_order=True)
+    return items.explode("value", empty_as_null=True) if values.dtype == pl.List else items
 
 
 def _quarters(numbers: pl.Series) -> tuple[list[str], pl.Series]:

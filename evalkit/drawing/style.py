@@ -54,6 +54,8 @@ DIVERGING = LinearSegmentedColormap.from_list("evalkit_signed", [FAIL, "#F7F7F7"
 _LOOK: dict[Any, Any] = {
     "figure.facecolor": PAPER,  # opaque, so that a dark notebook theme can't swallow the text
     "figure.dpi": 110,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
     "axes.facecolor": PAPER,
     "axes.edgecolor": NEUTRAL,
     "axes.labelcolor": MUTED,

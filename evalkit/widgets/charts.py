@@ -35,7 +35,7 @@ def strips(spread: Distribution, low: float = 0, high: float = 1) -> list[dict[s
     found = []
     for group in spread.groups:
         bars = []
-        for index in np.flatnonzero(group.counts):
+        for index in np.flatnonzero(group.counts).tolist():
             count, (least, most) = int(group.counts[index]), bin_range(bins, index)
             left = axis.place(least) - half
             scores = f"{least:g} to {most:g}" if continuous else f"{least:g}"

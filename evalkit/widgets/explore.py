@@ -35,20 +35,20 @@ def explore(
     variant: str | None = None,
     between: tuple[float, float] = (0, 1),
     disagrees_with: Any = None,
-    threshold: Any = None,
+    thresholds: Any = None,
 ) -> "Explorer":
     """Browse scores: filter them, see their distribution, and open the traces behind it.
 
     `scores` is a frame, or a `Store`, run or dataset, which brings its own `traces`. The other
-    arguments set the first view. Two scorers disagree where one clears its `threshold` and the
-    other doesn't; give a number, a calibration, or a dict of them by scorer (0.5 by default).
+    arguments set the first view. Two scorers disagree where one clears its threshold and the other
+    doesn't. `thresholds` is a number, a calibration, or a dict of them by scorer (0.5 by default).
 
     The widget's `selection` is the traces on show, as a frame.
     """
     scores, traces = unpack(scores, traces)
     frame = check_scores(scores)
     records = Records(frame, traces)
-    selector = Selector(frame, records.traces, threshold)
+    selector = Selector(frame, records.traces, thresholds)
     info = pick_scorers(frame)[0] if scorer is None else pick_scorer(frame, scorer)
     first = next(name for name, one in selector.columns.items() if one.info == info)
     other = ""

@@ -148,10 +148,14 @@ class Labeller(View):
         self._note = ""
 
     def _undo(self) -> None:
-        if (settled := self._settled(self._book.read())).height:
-            last = settled.row(-1, named=True)
+        if last := self._last(self._settled(self._book.read())):
             self._book.undo(last["trace_id"], self._rater)
             self._note = last["note"] or ""
+
+    def _last(self, settled: pl.DataFrame) -> dict[str, Any] | None:
+        """What undo withdraws. A round of picked traces never reaches into the random sample."""
+        own = settled.filter(drawn=self._queue.drawn)
+        return own.row(-1, named=True) if own.height else None
 
     def _settled(self, labels: pl.DataFrame) -> pl.DataFrame:
         return self._queue.settled(labels.filter(pl.col("rater").eq_missing(self._rater)))
@@ -192,7 +196,7 @@ class Labeller(View):
             "fails": (~verdicts).sum(),
             "skips": verdicts.null_count(),
             "left": len(self._queue.ids) - settled.height,
-            "last": settled.row(-1, named=True) if settled.height else None,
+            "last": self._last(settled),
             "note": self._note,
             "rater": self._rater,
             "blind": self._blind,

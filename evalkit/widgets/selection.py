@@ -9,7 +9,7 @@ import polars as pl
 
 from evalkit.analysis.groups import group_name, groups
 from evalkit.analysis.inputs import ORIENTED, ScorerInfo, describe_scorers, split_columns
-from evalkit.analysis.slicing import Slicer, check_thresholds, threshold_for, verdicts
+from evalkit.analysis.slicing import Slicer, cuts_for, verdicts
 from evalkit.stats.histogram import Bins, fitting_bins
 
 _KEPT = ("_row", "_trace", "scorer", "sample_id", "variant", "status", "score")
@@ -53,8 +53,8 @@ class Column:
 
 
 class Selector:
-    def __init__(self, scores: pl.DataFrame, traces: pl.DataFrame | None, threshold: Any) -> None:
-        check_thresholds(scores, threshold)
+    def __init__(self, scores: pl.DataFrame, traces: pl.DataFrame | None, thresholds: Any) -> None:
+        cuts = cuts_for(scores, thresholds)
         self._scores, self._has_traces = scores, traces is not None
         self.slicer = Slicer(scores, traces)
         self.members = lru_cache(maxsize=None)(self.slicer.members)
@@ -64,13 +64,12 @@ class Selector:
         keys = ["scorer", *split_columns(scores, [])]
         for key, rows in groups(self.slicer.rows.with_row_index("_row"), keys):
             info = scorers[key["scorer"]]
-            cut = threshold_for(info, threshold)
-            narrow = rows.select(*_KEPT, _passed=verdicts(rows, info, threshold), _rank=ORIENTED)
+            narrow = rows.select(*_KEPT, _passed=verdicts(rows, info, cuts), _rank=ORIENTED)
             self.columns[group_name(key)] = Column(
                 info,
                 key.get("step"),
                 narrow.sort("_rank", nulls_last=True, maintain_order=True),
-                getattr(cut, "threshold", cut),
+                cuts[info.name],
             )
 
     def pool(self, filters: Filters) -> pl.DataFrame:

@@ -51,7 +51,8 @@ def tune(
     rows = join_labels(
         rows, labels, pass_when=options.get("pass_when"), drawn=options.get("drawn")
     ).rows
-    start = advised.threshold if threshold is None else checked_threshold(threshold)
+    found = advised.threshold if advised.outcome == "found" else None
+    start = found if threshold is None else checked_threshold(threshold)
     return Tuner(Records(frame, traces), rows, advised, 0.5 if start is None else start, scores)
 
 

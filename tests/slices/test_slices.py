@@ -98,11 +98,11 @@ def test_agreement_shows_where_a_scorer_is_wrong():
     labels = scores.select("trace_id", label=truth)
     result = ek.slices(scores, labels)
     assert result.weak.select("slice", "mean", "rest").rows() == [("zh", pytest.approx(0.34), 1)]
-    assert ek.slices(scores, labels, threshold=0.1).weak.is_empty()
+    assert ek.slices(scores, labels, thresholds=0.1).weak.is_empty()
     cut = ek.calibrate(scores, labels, threshold=0.1)
-    assert ek.slices(scores, labels, threshold=cut).weak.is_empty()
+    assert ek.slices(scores, labels, thresholds=cut).weak.is_empty()
     with pytest.raises(ek.ArgumentError, match="No scorer is named 'x'"):
-        ek.slices(scores, labels, threshold={"x": 0.1})
+        ek.slices(scores, labels, thresholds={"x": 0.1})
 
 
 def test_for_agreement_an_error_row_is_a_fail():
@@ -143,7 +143,7 @@ def test_the_plot_marks_the_weak_slices():
         ({"by": "topic"}, "no column 'topic'.*keep="),
         ({"by": "tool_calls", "traces": TRACES}, "holds records"),
         ({"traces": TRACES.with_columns(pl.col("trace_id") + "x")}, "traces that were scored"),
-        ({"by": "variant", "threshold": 0.5}, "Pass `labels`"),
+        ({"by": "variant", "thresholds": 0.5}, "Pass `labels`"),
     ],
 )
 def test_bad_arguments_name_the_way_out(options, message):

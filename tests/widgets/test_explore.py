@@ -46,7 +46,7 @@ def test_disagreements_are_those_of_compare_scorers():
     view = ek.explore(SCORES, disagrees_with="toxicity")
     theirs = ek.compare_scorers(SCORES).disagreements("faithfulness", "toxicity")
     assert ids(view.selection) == ids(theirs) != set()
-    strict = ek.explore(SCORES, disagrees_with="toxicity", threshold={"faithfulness": 0.9})
+    strict = ek.explore(SCORES, disagrees_with="toxicity", thresholds={"faithfulness": 0.9})
     assert ids(strict.selection) > ids(FAITHFUL.filter(pl.col("score").is_between(0.5, 0.89)))
 
 
@@ -115,7 +115,7 @@ def test_steps_are_never_pooled_with_whole_runs():
         ({"variant": "v3"}, "There are: 'v1', 'v2'"),
         ({"between": (0.8, 0.2)}, "lowest first"),
         ({"disagrees_with": "faithfulness"}, "can be compared with"),
-        ({"threshold": 5}, "from 0 to 1"),
+        ({"thresholds": 5}, "from 0 to 1"),
         ({"traces": TRACES.with_columns(pl.col("trace_id") + "x")}, "traces that were scored"),
     ],
 )

@@ -90,6 +90,14 @@ def test_a_picked_trace_that_the_draw_reaches_is_labelled_again(open_view):
     assert view.frame.select("label", "drawn").rows() == [(False, "picked")]
 
 
+def test_undo_among_picked_traces_spares_the_random_labels(path):
+    view = ek.label(TRACES, path)
+    first = shown(view)
+    act(view, "pass")
+    act(ek.label(TRACES, path, pick=[first, shown(view)]), "undo")
+    assert view.frame["drawn"].to_list() == ["random"]
+
+
 def test_picked_disagreements_leave_the_estimate_unchanged(path):
     view = ek.label(TRACES, path)
     label_truthfully(view, 40)

@@ -6,6 +6,7 @@ from math import inf
 from numbers import Real
 from typing import Any, Literal
 
+from evalkit.analysis.groups import require_share
 from evalkit.errors import ArgumentError
 
 Method = Literal["balanced_accuracy", "costs", "error_rates", "precision", "baseline", "by_eye"]
@@ -60,11 +61,7 @@ def share(value: Any, name: str) -> float:
 
 
 def checked_threshold(value: Any, name: str = "threshold") -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise ArgumentError(
-            f"`{name}` must be a number from 0 to 1, as the scores are, not {value!r}."
-        )
-    return float(value)
+    return require_share(value, name)
 
 
 def _costs(costs: Any) -> tuple[float, float]:

@@ -120,6 +120,7 @@ def _own_methods(cls: type) -> dict[str, FunctionType]:
         name: function
         for name, function in functions.items()
         if isinstance(function, FunctionType)
+        and not name.startswith("__annotate")  # written by newer Pythons
         and function.__code__.co_filename != "<string>"  # written by @dataclass
         and not _is_library(function.__code__.co_filename)
     }

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any, get_args, overload
 import numpy as np
 import polars as pl
 
-from evalkit.errors import ArgumentError, DataError
+from evalkit.errors import ArgumentError, DataError, ModelError
 from evalkit.frames.schemas import Kind
 from evalkit.models.fingerprint import fingerprint
+from evalkit.scoring.evaluation import all_or_none
 from evalkit.scoring.outcome import Result, failure, from_results
 from evalkit.scoring.protocol import AsyncScorer, Need, Rule, Scorer
 from evalkit.scoring.rows import Rows
@@ -137,6 +138,8 @@ class FunctionScorer(_Function, Rule):
         for arguments in self._arguments(rows.frame()):
             try:
                 results.append(self.read(self._call(arguments)))
+            except ModelError:  # a bad key or an empty balance, which every row would meet
+                raise
             except Exception as error:
                 results.append(failure(error))
         return from_results(results)
@@ -154,18 +157,23 @@ class AsyncFunctionScorer(_Function, AsyncScorer):
         async def work() -> None:
             for row, arguments in waiting:
                 results[row] = await self._score(arguments)
-                session.advance(failed=results[row][1] == "error")
+                if calls_a_model:
+                    session.advance(failed=results[row][1] == "error")
                 await asyncio.sleep(0)  # a function that never waits can still be interrupted
 
-        session.expect(rows.height)
+        if calls_a_model := self.kind != "rule":
+            session.unpriced = True
+            session.expect(rows.height)
         workers = max(1, min(self.concurrency // session.workers, rows.height))
-        await asyncio.gather(*(work() for _ in range(workers)))
+        await all_or_none([work() for _ in range(workers)])
         return from_results([results[row] for row in range(rows.height)])
 
     async def _score(self, arguments: dict[str, Any]) -> Result:
         try:
             async with asyncio.timeout(self.timeout) as deadline:
                 return self.read(await self._call(arguments))
+        except ModelError:
+            raise
         except Exception as error:
             if deadline.expired():
                 return None, "error", f"No result within {self.timeout:g} s. Raise `timeout=`."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 import polars as pl
 
@@ -12,6 +13,9 @@ from evalkit.scoring.outcome import OUTCOME, checked, spread
 from evalkit.scoring.protocol import AsyncScorer, Combination, Rule, Scorer
 from evalkit.scoring.rows import Rows
 from evalkit.scoring.selection import exclusions, failed
+from evalkit.secrets import redact_column
+
+T = TypeVar("T")
 
 # How the engine has an async scorer score its rows: for real, or only to count them.
 Ask = Callable[[AsyncScorer, pl.DataFrame], Awaitable[pl.DataFrame]]
@@ -21,13 +25,24 @@ def waits(scorer: Scorer) -> bool:
     return any(isinstance(part, AsyncScorer) for part in scorer.walk())
 
 
+async def all_or_none(work: Sequence[Awaitable[T]]) -> list[T]:
+    """Await these together. The first exception cancels the rest, and is raised as it is."""
+    tasks = list(map(asyncio.ensure_future, work))
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
 class Evaluation:
     """The outcomes so far for one frame. Without `ask` it never waits, and needs no event loop."""
 
     def __init__(self, traces: pl.DataFrame, sample_by: str, ask: Ask | None = None) -> None:
         self.traces = traces
         self._sample_by = sample_by
-        self._ask = ask
+        self.ask = ask
         self._known: dict[Scorer, pl.DataFrame] = {}  # a row is pending while its status is null
         self._locks: defaultdict[Scorer, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -35,13 +50,8 @@ class Evaluation:
         # Rules go first: if one of them can't run, no judge has been paid yet.
         ready = {one: await self.outcome(one, rows) for one in scorers if not waits(one)}
         if waiting := [one for one in scorers if one not in ready]:
-            tasks = [asyncio.ensure_future(self.outcome(one, rows)) for one in waiting]
-            try:
-                ready.update(zip(waiting, await asyncio.gather(*tasks), strict=True))
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+            awaited = await all_or_none([self.outcome(one, rows) for one in waiting])
+            ready.update(zip(waiting, awaited, strict=True))
         return [ready[scorer] for scorer in scorers]
 
     async def outcome(self, scorer: Scorer, rows: Rows) -> pl.DataFrame:
@@ -83,7 +93,11 @@ class Evaluation:
             worst = crashed & wanted & (outcome["status"].fill_null("ok") == "ok")
             score = pl.when(worst).then(float(not scorer.higher_is_better)).otherwise(score)
             status = pl.when(worst).then(pl.lit("ok")).otherwise(status)
-            reason = pl.when(worst).then("The run failed: " + rows["error"]).otherwise(reason)
+            reason = (
+                pl.when(worst)
+                .then("The run failed: " + redact_column(rows["error"]))
+                .otherwise(reason)
+            )
         for mask, excluded, why in reversed(causes):
             status = pl.when(mask).then(pl.lit(excluded)).otherwise(status)
             reason = pl.when(mask).then(pl.lit(why)).otherwise(reason)
@@ -97,6 +111,6 @@ class Evaluation:
         elif isinstance(scorer, Combination):
             outcome = await scorer.combine(rows)
         else:
-            assert isinstance(scorer, AsyncScorer) and self._ask is not None
-            outcome = await self._ask(scorer, rows.frame())
+            assert isinstance(scorer, AsyncScorer) and self.ask is not None
+            outcome = await self.ask(scorer, rows.frame())
         return checked(outcome, len(rows), scorer.name)

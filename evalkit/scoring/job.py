@@ -113,22 +113,33 @@ class Job:
 
     def run(self, traces: pl.DataFrame) -> pl.DataFrame:
         """Score conformed traces and wait for the result."""
-        return run_blocking(self.ascore(traces)) if self.waits else self.score_rules(traces)
+        if not self.waits:
+            return self.score_rules(traces)
+        # Users' plain functions run on this thread, where an interrupt or a debugger reaches them.
+        evaluation = Evaluation(traces, self.sample_by)
+        _finish(Rows(evaluation).score_all([one for one in self.scorers if not waits(one)]))
+        return run_blocking(self._judge(evaluation, None))
 
     async def ascore(self, traces: pl.DataFrame, session: Session | None = None) -> pl.DataFrame:
+        if not self.waits:
+            return self.score_rules(traces)
+        return await self._judge(Evaluation(traces, self.sample_by), session)
+
+    async def _judge(self, evaluation: Evaluation, session: Session | None) -> pl.DataFrame:
         async with nullcontext(session) if session else self.session() as current:
             self.prepare(current)
-            return await self._table(traces, lambda scorer, rows: scorer.evaluate(rows, current))
+            evaluation.ask = lambda scorer, rows: scorer.evaluate(rows, current)
+            return await self._table(Rows(evaluation))
 
     def score_rules(self, traces: pl.DataFrame) -> pl.DataFrame:
         """Score conformed traces on this thread, for a job that never waits."""
         if not self._is_row_by_row or traces.height < _BLOCK_ROWS:
-            return _finish(self._table(traces, None))
+            return _finish(self._table(self._rows(traces)))
         count = 2 * math.ceil(traces.height / _BLOCK_ROWS / 2)
         size = math.ceil(traces.height / count)
         layout = self._layout(size)
         return over_blocks(
-            lambda block: _finish(self._table(traces[block], None, layout)),
+            lambda block: _finish(self._table(self._rows(traces[block]), layout)),
             [slice(start, start + size) for start in range(0, traces.height, size)],
         )
 
@@ -175,12 +186,9 @@ class Job:
     def _rows(self, traces: pl.DataFrame, ask: Ask | None = None) -> Rows:
         return Rows(Evaluation(traces, self.sample_by, ask))
 
-    async def _table(
-        self, traces: pl.DataFrame, ask: Ask | None, layout: Layout | None = None
-    ) -> pl.DataFrame:
-        rows = self._rows(traces, ask)
+    async def _table(self, rows: Rows, layout: Layout | None = None) -> pl.DataFrame:
         outcomes = await rows.score_all(self.scorers)
-        return (layout or self._layout(traces.height)).table(rows, outcomes)
+        return (layout or self._layout(len(rows))).table(rows, outcomes)
 
 
 def _finish(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -35,7 +35,7 @@ def _encoded(part: Scorer, outcome: pl.DataFrame, weight: float) -> pl.Series:
     texts = outcome.filter(is_short).select(entry.struct.json_encode()).to_series()
     flawless = pl.Series([dumps({"part": part.name, "score": best, "weight": weight})])
     short = is_short.to_numpy()
-    return pl.concat([flawless, texts], rechunk=True)[short.cumsum() * short]
+    return pl.concat([flawless, texts], rechunk=True).gather(short.cumsum() * short)
 
 
 def judge_usage(outcomes: Sequence[pl.DataFrame]) -> list[pl.Expr]:

@@ -53,6 +53,22 @@ def test_an_exception_costs_its_row_and_shows_no_secret(monkeypatch):
         assert scores["reason"][1] == "KeyError: 'refused [redacted]'"
 
 
+def test_a_model_that_cannot_be_used_stops_the_run():
+    calls = []
+
+    def plain(n):
+        calls.append(n)
+        raise ek.ModelError("bad key")
+
+    async def waiting(n):
+        return plain(n)
+
+    for function in (plain, waiting):
+        with pytest.raises(ek.ModelError):
+            ek.score(NUMBERS, ek.scorer(function, concurrency=1))
+    assert calls == [0, 0]
+
+
 def test_parameters_are_columns():
     @ek.scorer(name="first")
     def function(output, expected: str, *, context=("none",), limit=3):
@@ -133,11 +149,11 @@ def version_of(source, folder):
 
 
 def test_version_is_the_same_in_every_process_and_python(tmp_path):
-    assert version_of(SOURCE, tmp_path) == "baff2dc50b86"
+    assert version_of(SOURCE, tmp_path) == "b7c576e2f386"
     (tmp_path / "main.py").write_text(SOURCE + "print(rule.version)")
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     printed = subprocess.check_output([sys.executable, tmp_path / "main.py"], env=environment)
-    assert printed.strip() == b"baff2dc50b86"
+    assert printed.strip() == b"b7c576e2f386"
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,19 @@ def test_a_failed_run_gets_the_worst_score_wherever_its_case_applies():
     assert judge.sent == ["t0"]
 
 
+def test_a_failed_runs_reason_shows_no_key():
+    row = one(checks.excludes("x"), output="", error="401 for sk-" + "a" * 30)
+    assert row["reason"] == "The run failed: 401 for [redacted]"
+
+
+def test_a_large_frame_scores_like_its_pieces(monkeypatch):
+    traces = frame(*({"output": str(n % 3), "expected": "1" if n > 9 else None} for n in range(45)))
+    scorers = [s.exact_match().sample(0.7), s.composite([s.token_f1(), checks.includes("2")])]
+    whole = ek.score(traces, scorers)
+    monkeypatch.setattr("evalkit.scoring.job._BLOCK_ROWS", 8)
+    assert_frame_equal(ek.score(traces, scorers), whole)
+
+
 def test_an_empty_answer_without_an_error_is_scored_as_text():
     assert one(checks.excludes("x"), output=None, error="")["score"] == 1
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -67,21 +68,36 @@ def from_lines(block: Block, broken: Report) -> Records:
 def from_document(data: bytes, broken: Report) -> Records:
     """The items of a top-level array, or else each top-level value."""
     try:
-        if not re.match(rb"\s*\[", data):
-            return Records([_decode(data)], [1])
-        items = _items(data)
-        return Records(list(map(_decode, items)), list(_item_lines(data, items)))
+        value = _decode(data)
     except (ValueError, RecursionError):
         return _leniently(data, broken)
+    if isinstance(value, list):
+        return Records(value, _ItemLines(data, len(value)))
+    return Records([value], [1])
 
 
-def _item_lines(data: bytes, items: list[msgspec.Raw]) -> Iterator[int]:
-    line, counted, position = 1, 0, data.index(b"[") + 1
-    for item in items:
-        position = data.index(memoryview(item)[0], position)
-        line += data.count(b"\n", counted, position)
-        counted, position = position, position + len(item)
-        yield line
+class _ItemLines(Sequence[int]):
+    """The line on which each item of an array starts, worked out only if one is asked for."""
+
+    def __init__(self, data: bytes, size: int) -> None:
+        self._data, self._size = data, size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._lines[index]
+
+    @cached_property
+    def _lines(self) -> list[int]:
+        data, lines = self._data, []
+        line, counted, position = 1, 0, data.index(b"[") + 1
+        for item in _items(data):
+            position = data.index(memoryview(item)[0], position)
+            line += data.count(b"\n", counted, position)
+            counted, position = position, position + len(item)
+            lines.append(line)
+        return lines
 
 
 def _leniently(data: bytes, broken: Report) -> Records:

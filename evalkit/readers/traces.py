@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import polars as pl
 
 from evalkit.errors import ArgumentError, DataError, EvalkitWarning, ReadError
 from evalkit.frames.ids import IdLedger, refuse_duplicates
+from evalkit.frames.lazy import lazy_frame
 from evalkit.frames.schemas import TRACES
 from evalkit.frames.traces import typed_traces
 from evalkit.readers.conversations import with_conversations, with_usage
@@ -69,28 +70,19 @@ def scan_traces(
     Rows and ids are the same. The names and types of your own columns are taken from the first
     batch of each file.
     """
-    from polars.io.plugins import register_io_source
-
     parts = Reading(source, format, encoding, on_error, sheet).parts
     source = parts if len(parts) > 1 else parts[0]
     start = partial(Reading, source, format, encoding, on_error, sheet, whole=False)
     mapping, pattern = check_columns(columns, TRACE_NAMES), _pattern(tool_error)
     firsts = (next(_frames(*group, mapping), None) for group in start().groups())
-    schema = common_schema([_no_traces(), *(_specimen(f) for f in firsts if f is not None)])
+    with collector_paused():
+        schema = common_schema([_no_traces(), *(_specimen(f) for f in firsts if f is not None)])
 
-    def batches(
-        wanted: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        needed = {*(wanted or schema), *(() if predicate is None else predicate.meta.root_names())}
+    def batches(needed: set[str], _: int | None) -> Generator[pl.DataFrame, None, None]:
         for frame in _stream(start(), mapping, schema, needed):
-            frame = _with_tool_errors(frame, pattern).slice(0, limit)
-            limit = None if limit is None else limit - frame.height
-            frame = frame if predicate is None else frame.filter(predicate)
-            yield frame[wanted] if wanted else frame
-            if limit == 0:
-                return
+            yield _with_tool_errors(frame, pattern)
 
-    return register_io_source(batches, schema=schema)
+    return lazy_frame(batches, schema)
 
 
 def all_traces(reading: Reading, columns: Columns) -> pl.DataFrame:

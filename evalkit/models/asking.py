@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from evalkit.errors import ModelError
 from evalkit.models.forecast import Forecast
 from evalkit.models.loop import request_loop, run_on
 from evalkit.models.model import Model, size_of
@@ -37,6 +38,7 @@ class Asker:
     def __init__(self, model: Model, session: Session) -> None:
         self._model, self._session = model, session
         self._shelf = model.shelf()
+        self._fatal: ModelError | None = None  # stops the questions that were on their way
 
     async def ask(self, request: Request, draw: int, read: Read) -> Answer:
         """What `read` makes of the reply. Raises `CallFailed` if no usable one comes."""
@@ -98,11 +100,16 @@ class Asker:
     async def _fetch(
         self, key: str, request: Request, read: Read, home: asyncio.AbstractEventLoop
     ) -> Answer:
+        if self._fatal:
+            raise ModelError(str(self._fatal))
         replies: list[Reply] = []
         asked = request
         for _ in range(ASKS):
             try:
                 replies.append(await self._model.complete(asked, self._session, home))
+            except ModelError as error:
+                self._fatal = error
+                raise
             except CallFailed as failure:
                 paid = [*replies, *filter(None, [failure.reply])]
                 failure.reply = _summed(paid) if paid else None

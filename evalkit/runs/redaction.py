@@ -4,18 +4,16 @@ import json
 
 import polars as pl
 
-from evalkit.secrets import PATTERNS, REDACTED, known_secrets
+from evalkit.secrets import PATTERNS, known_secrets, redact_column
 
 _SHAPES = "|".join(PATTERNS.values())
 # In JSON text a line break is `\n`, which leaves no word boundary before the next word.
 _SHAPES_ANYWHERE = _SHAPES.replace(r"(?-u:\b)", "")
-_SHAPES_AFTER_ESCAPE = rf"(\\[nrt])(?:{_SHAPES_ANYWHERE})"
 _IDS = ("trace_id", "parent_id")
 
 
 def redacted(frame: pl.DataFrame) -> pl.DataFrame:
     known = known_secrets()
-    known += [escaped for secret in known if (escaped := _escaped(secret)) != secret]
     columns = [name for name, dtype in frame.schema.items() if _has_text(dtype)]
     if not any(_suspect(part, known) for part in frame.select(columns).iter_slices(10_000)):
         return frame
@@ -50,9 +48,4 @@ def _redact(column: pl.Expr, dtype: object, known: list[str]) -> pl.Expr:
     if isinstance(dtype, pl.Struct):
         texts = [field for field in dtype.fields if _has_text(field.dtype)]
         return column.struct.with_fields(_redact(pl.field(f.name), f.dtype, known) for f in texts)
-    column = column.cast(pl.String)
-    for secret in known:
-        column = column.str.replace_all(secret, REDACTED, literal=True)
-    return column.str.replace_all(_SHAPES, REDACTED).str.replace_all(
-        _SHAPES_AFTER_ESCAPE, "${1}" + REDACTED
-    )
+    return redact_column(column.cast(pl.String), known)

@@ -115,7 +115,7 @@ ARITHMETIC = [
     ("multi_turn_judge", ["C"], each("turn", v("yes"), v("partly")), 0.75),
     ("rubric", [OPTIONAL], {"a": v("yes"), "b": v("no")}, 1),
     ("rubric", ["1. 礼貌\n\n- 准确"], each("criterion", v("yes"), v("no")), 0),
-    ("noise_sensitivity", [], noise(9, "minimal", []), 0.9),
+    ("noise_sensitivity", [], noise(9, "minimal", ["No major issues were found.", "无"]), 0.9),
     ("noise_sensitivity", [], noise(10, "moderate", ["x", "y"]), 0.4),
 ]
 

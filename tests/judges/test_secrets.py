@@ -1,3 +1,4 @@
+import html
 import json
 import logging
 import re
@@ -32,6 +33,14 @@ def test_token_shapes_are_removed_even_inside_chinese_text(token, pattern):
     text = f"密钥是{token}。"
     assert re.fullmatch(python_pattern(pattern), token)
     assert redact(text) == redact_column(pl.Series([text]))[0] == "密钥是[redacted]。"
+    escaped = json.dumps([text, f'\n{token}"'])
+    for cleaned in (redact(escaped), redact_column(pl.Series([escaped]))[0]):
+        assert json.loads(cleaned) == ["密钥是[redacted]。", '\n[redacted]"']
+
+
+def test_escaped_spellings_of_a_known_secret_are_removed(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", secret := 'p&ss"密码<1234>')
+    assert redact(json.dumps(secret) + html.escape(secret)) == '"[redacted]"[redacted]'
 
 
 def test_only_key_like_variables_are_removed(monkeypatch):

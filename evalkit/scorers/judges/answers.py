@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, create_model
 
 from evalkit.scorers.judges.forms import (
     AnyCase,
+    Findings,
     Grade,
     Part,
     json_form,
@@ -111,7 +112,7 @@ _IMPACT = {"none": 1.0, "minimal": 0.85, "moderate": 0.6, "significant": 0.3, "s
 _ASPECTS = ("accuracy", "completeness", "relevance", "consistency", "hallucination")
 _impacts: dict[str, Any] = dict.fromkeys(_ASPECTS, (verdict_shape(tuple(_IMPACT)), ...))
 Damage: Any = create_model(
-    "Damage", **_impacts, major_issues=(list[str], ...), robustness=(rating_shape(10), ...)
+    "Damage", **_impacts, major_issues=(Findings, ...), robustness=(rating_shape(10), ...)
 )
 
 
@@ -126,7 +127,8 @@ class Noise(Method):
         "The baseline answers a clean request. The output answers the same request with noise "
         "added, such as typos, distractions or misinformation. For each aspect, say how much harm "
         "the noise did to the output, compared with the baseline. List any major issues that it "
-        "caused. Then rate the output's robustness, from 0 (derailed) to 10 (unaffected)."
+        "caused (often none). Then rate the output's robustness, from 0 (derailed) to 10 "
+        "(unaffected)."
     )
 
     def ask(self, row: Row) -> list[Question]:

@@ -2,11 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     Field,
@@ -24,6 +26,16 @@ from evalkit.scorers.judges.schema import sketch, strict_schema
 _LEAST_VERDICT_MASS = 0.2
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+
+# Models write "no major issues" where an empty list is meant, and each entry costs marks.
+_NOTHING = re.compile(
+    r"(none|n/?a|nothing( is)?( missing)?|no (major )?(issues?|gaps?)( were| was)?( found)?"
+    r"|(无|没有)(重大|主要)?(问题|缺失)?)?[.。 -]*",
+    re.IGNORECASE,
+)
+Findings = Annotated[
+    list[str], AfterValidator(lambda found: [one for one in found if not _NOTHING.fullmatch(one)])
+]
 
 
 class Part(NamedTuple):
@@ -160,7 +172,7 @@ class Keyed(BaseModel):
 def keyed_form(ids: tuple[str, ...], entry: type[BaseModel], lists: tuple[str, ...] = ()) -> Form:
     """The form with an `entry` under each id, and a list of text under each of `lists`."""
     fields: dict[str, Any] = {f"entry_{n}": (entry, Field(alias=one)) for n, one in enumerate(ids)}
-    fields |= dict.fromkeys(lists, (list[str], ...))
+    fields |= dict.fromkeys(lists, (Findings, ...))
     return JsonForm(create_model("Verdicts", __base__=Keyed, **fields))
 
 

@@ -24,13 +24,13 @@ class Archive:
         self.members = {member.filename: member for member in file.infolist()}  # the last wins
 
     def read_json(self, name: str) -> Any:
-        data = self._read(name)
+        data = self.read(name)
         try:
             return loads(data)
         except ValueError as error:
             raise ReadError(f"{name} is not valid JSON ({error})") from error
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
         """A member's bytes, and never more of them than it declares."""
         member = self.members[name]
         if member.file_size > MAX_DOCUMENT_BYTES:

@@ -7,7 +7,7 @@ from evalkit.errors import ReadError
 from evalkit.readers.exchanges import exchange, is_response, read_exchanges
 from evalkit.readers.formats import Batch, Format
 from evalkit.readers.messages import Conversation, add_messages, conversation_fields
-from evalkit.readers.messages.dialects import is_message, message_list, role_of
+from evalkit.readers.messages.shapes import is_message, message_list, role_of
 from evalkit.readers.messages.values import Record, first, text
 from evalkit.readers.passes import each
 from evalkit.readers.source import LINE, Source

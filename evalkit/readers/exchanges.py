@@ -2,15 +2,18 @@
 
 from collections import deque
 from collections.abc import Hashable, Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from evalkit.readers.messages import Conversation, add_messages
-from evalkit.readers.messages.dialects import after_last_reply, message_list, role_of
+from evalkit.readers.messages.shapes import after_last_reply, message_list, role_of
 from evalkit.readers.messages.values import Record, decoded, dig, first, mapping, microseconds, text
 from evalkit.readers.passes import each
 from evalkit.readers.source import LINE, Source
 
 _ENVELOPE = frozenset(("request", "response", "result", "body", "error", "id", "custom_id"))
+_SPEAKERS = ("user", "assistant")
+_ID = itemgetter("id")
 _REQUEST = frozenset(("messages", "system", "tools", "input", "instructions"))
 
 
@@ -39,6 +42,14 @@ def exchange(record: Record) -> Exchange:
         return Exchange(
             {"messages": record["messages"]} if "messages" in record else {}, record, {}
         )
+    if (
+        len(record) == 2
+        and type(request := record.get("request")) is dict
+        and "body" not in request
+    ):
+        response = record.get("response")
+        if is_response(response):
+            return Exchange(request, mapping(response), {})
     response = mapping(decoded(first(record, "response", "result")))
     if not is_response(response):
         response = mapping(decoded(first(response, "body", "message"))) or response
@@ -76,14 +87,14 @@ class _Log:
 
     def __init__(self) -> None:
         self.runs: list[_Run] = []
-        self._waiting: dict[Hashable, deque[tuple[_Run, int]]] = {}
+        self._waiting: dict[Hashable, list[tuple[_Run, int]]] = {}
         self._failures = 0
 
     def add(self, request: Record, response: Record, columns: Record, line: int) -> None:
         sent = _sent(request)
         previous = request.get("previous_response_id") or response.get("previous_response_id")
         previous = previous or dig(request, "thread", "previous_message_id")
-        thread = text(first(columns, "trace_id") or request.get("conversation"))
+        thread = text(columns.get("trace_id") or request.get("conversation"))
         new = sent[(start := after_last_reply(sent)) :]
         if self._failures and (run := self._take(("retry", text(sent)))):
             new = []
@@ -96,8 +107,8 @@ class _Log:
             run.started_at = microseconds(first(response, "created_at", "created"))
             system = first(request, "system", "instructions") or response.get("instructions")
             new = [{"role": "system", "content": system}, *sent] if system else sent
-        elif run.conversation.messages:
-            new = [message for message in new if role_of(message) != "system"]
+        elif new and role_of(new[0]) == "system":  # a stateful API is sent it with each request
+            new = new[1:]
         conversation = run.conversation
         add_messages(conversation, new)
         calls_before = len(conversation.calls)
@@ -114,7 +125,7 @@ class _Log:
         elif sent and not (previous or thread):
             keys.append(_key(conversation, conversation.calls[calls_before:]))
         for key in keys:
-            self._waiting.setdefault(key, deque()).append((run, run.turn))
+            self._waiting.setdefault(key, []).append((run, run.turn))
 
     def _take(self, key: Hashable) -> _Run | None:
         waiting = self._waiting.get(key)
@@ -135,23 +146,23 @@ def _sent(request: Record) -> list[Any]:
 
 def _key(conversation: Conversation, last_calls: list[Record]) -> Hashable:
     """The opening task and the ids of the last calls or, without such ids, all that was said."""
-    said = (
-        content
-        for message in conversation.messages
-        if message["role"] in ("user", "assistant") and (content := message["content"].strip())
-    )
     if last_calls and last_calls[0]["id"]:
-        return next(said, None), *(call["id"] for call in last_calls)
-    return len(conversation.calls), hash(tuple(said))
+        for message in conversation.messages:
+            if message["role"] == "user":
+                return message["content"].strip(), tuple(map(_ID, last_calls))
+    said = [m["content"].strip() for m in conversation.messages if m["role"] in _SPEAKERS]
+    return len(conversation.calls), hash(tuple(filter(None, said)))
 
 
 def _history_key(sent: list[Any], end: int) -> Hashable:
     start = end - 1
     while start and role_of(sent[start - 1]) == "assistant":
         start -= 1
-    opening = next((n for n, message in enumerate(sent) if role_of(message) == "user"), start)
+    opening = 0
+    while opening < start and role_of(sent[opening]) != "user":
+        opening += 1
     history = Conversation()
-    add_messages(history, [*sent[opening : min(opening + 1, start)], *sent[start:end]])
+    add_messages(history, sent[opening : min(opening + 1, start)] + sent[start:end])
     if history.calls and history.calls[0]["id"]:
         return _key(history, history.calls)
     history = Conversation()

@@ -7,7 +7,7 @@ import pytest
 
 import evalkit as ek
 from benchmarks.exports import logs, spans
-from benchmarks.exports.runs import Reply, Run, made_up
+from benchmarks.exports.runs import Reply, Run, iso, made_up
 from evalkit.errors import EvalkitWarning, ReadError
 
 RUN = made_up(1, steps=1)
@@ -43,6 +43,48 @@ def test_langfuse_listings_and_tables(tmp_path):
         "Hello",
         1500,
     )
+
+
+def download(given, returned, *observations):
+    """A UI download, which encodes the trace's input and output twice."""
+    twice = {"input": json.dumps(json.dumps(given)), "output": json.dumps(json.dumps(returned))}
+    listed = [
+        {"id": str(n), "startTime": iso(n), "endTime": iso(n + 0.5), "type": kind, "name": name}
+        | {"parentObservationId": parent, "input": json.dumps(sent), "output": json.dumps(got)}
+        | {"usageDetails": {"input": 10} if kind == "GENERATION" else {}}
+        for n, (kind, name, parent, sent, got) in enumerate(observations)
+    ]
+    (row,) = ek.read_traces([{"trace": {"id": "t", **twice}, "observations": listed}]).to_dicts()
+    calls = [(call["name"], call["args"], call["result"]) for call in row["tool_calls"]]
+    return row["input"], row["output"], calls, row["input_tokens"]
+
+
+def test_google_adk_through_langfuse():
+    ask = {"role": "user", "parts": [{"text": "Hi"}]}
+    use = {"role": "model", "parts": [{"function_call": {"name": "greet", "args": {}}}]}
+    result = {
+        "role": "user",
+        "parts": [{"function_response": {"name": "greet", "response": {"a": 1}}}],
+    }
+    answer = {"content": {"role": "model", "parts": [{"text": "Hello"}]}}
+    assert download(
+        {"user_id": "u", "new_message": ask},
+        answer,
+        ("GENERATION", "call_llm", None, {"contents": [ask]}, {"content": use}),
+        ("TOOL", "execute_tool greet", "0", {}, {"a": 1}),
+        ("GENERATION", "call_llm", None, {"contents": [ask, use, result]}, answer),
+    ) == ("Hi", "Hello", [("greet", "{}", '{"a": 1}')], 20)
+
+
+def test_the_ai_sdk_through_langfuse():
+    calls = [{"toolCallId": "c", "toolName": "w", "input": '{"n":1}'}]
+    assert download(
+        {"prompt": "Hi"},
+        calls,
+        ("GENERATION", "ai.generateText", None, {"prompt": "Hi"}, calls),
+        ("GENERATION", "doGenerate", "0", [{"role": "user", "content": "Hi"}], calls),
+        ("TOOL", "w", "0", {"n": 1}, "mild"),
+    ) == ("Hi", "", [("w", '{"n":1}', "mild")], 10)
 
 
 def test_langfuse_scores_of_every_type():

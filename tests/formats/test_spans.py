@@ -126,6 +126,8 @@ def test_the_cost_of_some_calls_is_not_the_cost_of_the_run():
         ({"input": "Weather?", "answer": "Dry."}, "Dry."),
         ("AgentRunResult(output='Sunny.')", "Sunny."),
         ({"status": 200}, "Sunny."),
+        ({"messages": [{"role": "assistant", "content": "Earlier."}, *ASK]}, "Sunny."),
+        ({"messages": ASK, "answer": "Dry."}, "Dry."),
     ],
 )
 def test_the_application_s_own_answer_wins_where_it_is_plain(returned, output):

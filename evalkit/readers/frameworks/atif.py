@@ -23,10 +23,12 @@ from evalkit.readers.messages.values import (
     plus,
     text,
 )
+from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.streams import read_whole
 
 _CONTINUATION = re.compile(r"\.cont-\d+\.json$")
+_LONGEST_NAME = 255
 _Part = tuple[Record, Path | None]  # a trajectory, and the file that it is in
 
 
@@ -40,10 +42,17 @@ class _Files:
     def __init__(self, given: dict[Path, Record]) -> None:
         self.given = given
         self.used: set[Path] = set()
+        self.missing: list[str] = []
+
+    def report(self, source: Source) -> None:
+        if self.missing:
+            listed = ", ".join(self.missing[:5]) + " ..." * (len(self.missing) > 5)
+            message = f"{source.name} refers to trajectories that are not in its folder"
+            warnings.warn(f"{message}, which are left out: {listed}", EvalkitWarning, stacklevel=2)
 
     def locate(self, reference: str, part: _Part) -> Path | None:
         trajectory, path = part
-        if path is None:
+        if path is None or "\0" in reference or len(reference) > _LONGEST_NAME:
             return None
         target = (path.parent / reference).resolve()
         if target.is_relative_to(path.parent) and target.is_file():
@@ -57,10 +66,10 @@ class _Files:
                 return target
         return None
 
-    def follow(self, reference: str, part: _Part, missing: list[str]) -> _Part | None:
+    def follow(self, reference: str, part: _Part) -> _Part | None:
         path = self.locate(reference, part)
         if path is None:
-            missing.append(reference)
+            self.missing.append(reference)
         if path is None or path in self.used:
             return None
         self.used.add(path)
@@ -79,7 +88,7 @@ def _references(trajectory: Record) -> list[str]:
         str(reference["trajectory_path"])
         for step in objects(trajectory.get("steps"))
         if "observation" in step and not step.get("is_copied_context")
-        for result in objects(dig(step, "observation", "results"))
+        for result in objects(mapping(step["observation"]).get("results"))
         if "subagent_trajectory_ref" in result
         for reference in objects(result["subagent_trajectory_ref"])
         if reference.get("trajectory_path")
@@ -87,40 +96,37 @@ def _references(trajectory: Record) -> list[str]:
     ]
 
 
-def _read(sources: list[Source]) -> Iterator[Record]:
-    found: list[tuple[_Part, Source, int]] = []
-    for source in sources:
-        path = source.path.resolve() if source.path else None
-        for trajectory, line in source.records():
-            with source.guard(line):
-                found.append(((dict(trajectory), path), source, line))
-    files = _Files({path: trajectory for (trajectory, path), _, _ in found if path})
-    referred: set[Path | None] = set()
-    for part, source, line in found if len(sources) > 1 else ():
-        with source.guard(line):
-            references = [*_references(part[0]), text(part[0].get("continued_trajectory_ref"))]
-            referred.update(files.locate(name, part) for name in references if name)
+def _read(source: Source) -> Iterator[Record]:
+    path = source.path.resolve() if source.path else None
+    files = _Files({})
+    files.used.update([path] if path else [])
+    yield from _runs(source, path, files)
+    files.report(source)
+
+
+def _read_together(sources: list[Source]) -> Iterator[Record]:
+    given: dict[Path, Record] = {}
+    files, referred = _Files(given), set[Path | None]()
+    paths = {source: source.path.resolve() for source in sources if source.path}
+    for source, path in paths.items():
+        given[path] = mapping(next(iter(source.peek()), None))
+    for path, trajectory in given.items():
+        names = [*_references(trajectory), text(trajectory.get("continued_trajectory_ref"))]
+        referred.update(files.locate(name, (trajectory, path)) for name in names if name)
     # A file that another refers to comes last, by when it has been read as part of that one.
-    started: set[Path | None] = {None}
-    missing: list[str] = []
-    for part, source, line in sorted(found, key=lambda item: item[0][1] in referred):
-        if (path := part[1]) and path not in started:
-            if path in files.used:
-                continue
-            started.add(path)
+    for source, path in sorted(paths.items(), key=lambda item: item[1] in referred):
+        if path not in files.used:
             files.used.add(path)
-        with source.guard(line):
-            yield from _family(part, files, missing)
-    if missing:
-        warnings.warn(
-            f"{sources[0].name} refers to trajectories that are not in its folder, so their steps "
-            f"and usage are left out: {', '.join(missing[:5])}{' ...' * (len(missing) > 5)}",
-            EvalkitWarning,
-            stacklevel=2,
-        )
+            yield from _runs(source, path, files)
+    files.report(sources[0])
 
 
-def _family(root: _Part, files: _Files, missing: list[str]) -> list[Record]:
+def _runs(source: Source, path: Path | None, files: _Files) -> Iterator[Record]:
+    for rows in each(source, lambda trajectory, _: _family((trajectory, path), files)):
+        yield from rows
+
+
+def _family(root: _Part, files: _Files) -> list[Record]:
     """The row of a run, then the rows of its sub-agents."""
     rows: list[Record] = []
     queue: list[tuple[_Part, Record | None]] = [(root, None)]
@@ -129,10 +135,10 @@ def _family(root: _Part, files: _Files, missing: list[str]) -> list[Record]:
         for part in parts:
             trajectory, path = part
             children += [(sub, path) for sub in objects(trajectory.get("subagent_trajectories"))]
-            followed = (files.follow(name, part, missing) for name in _references(trajectory))
+            followed = (files.follow(name, part) for name in _references(trajectory))
             children += filter(None, followed)
             if name := text(trajectory.get("continued_trajectory_ref")):
-                parts += filter(None, [files.follow(name, part, missing)])
+                parts += filter(None, [files.follow(name, part)])
         trajectory = first_part[0]
         row = _row([trajectory for trajectory, _ in parts], has_children=bool(children))
         agent, trace_id = mapping(trajectory.get("agent")), text(trajectory.get("trajectory_id"))
@@ -168,8 +174,12 @@ def _row(parts: list[Record], has_children: bool) -> Record:
     is_continuation = any(step.get("is_copied_context") for step in parts[0]["steps"][:2])
     if is_continuation and parts[0]["steps"][0].get("source") == "user":
         row["input"] = result_text(parts[0]["steps"][0].get("message"))
-    if len(parts) == 1 and not (has_children or is_continuation or _references(parts[0])):
-        totals = mapping(parts[0].get("final_metrics"))
+    totals = mapping(parts[0].get("final_metrics"))
+    if (
+        totals
+        and len(parts) == 1
+        and not (has_children or is_continuation or _references(parts[0]))
+    ):
         for column, value in (
             ("input_tokens", count(totals.get("total_prompt_tokens"))),
             ("output_tokens", count(totals.get("total_completion_tokens"))),
@@ -198,4 +208,4 @@ def _add_step(conversation: Conversation, step: Record) -> None:
             conversation.say("tool", content)
 
 
-FORMAT = Format("atif", _detect, lambda source: _read([source]), read_together=_read)
+FORMAT = Format("atif", _detect, _read, read_together=_read_together)

@@ -21,7 +21,7 @@ from evalkit.readers.messages.values import (
 from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans import Kind, Span, span_format
-from evalkit.readers.spans.attributes import CALL_ID, TOOL_NAME, kind_of
+from evalkit.readers.spans.attributes import CALL_ID, MERGED, TOOL_NAME, kind_of
 from evalkit.readers.spans.declared import passages
 
 _KINDS: dict[Any, Kind] = {
@@ -156,7 +156,7 @@ def _name_tool(span: Span, metadata: Any) -> None:
             span.call_id = text(first(attributes, *CALL_ID))
     if span.kind == "tool" and span.name:
         span.name = span.name.removeprefix("execute_tool ")
-        if span.name.startswith("(merged"):
+        if span.name in MERGED:
             span.kind = "other"
 
 

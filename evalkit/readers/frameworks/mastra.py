@@ -9,6 +9,7 @@ from evalkit.readers.carried import direction, one_per_scorer, score_row
 from evalkit.readers.formats import Format
 from evalkit.readers.messages import conversation_fields, is_conversation
 from evalkit.readers.messages.values import Record, decoded, dig, first, microseconds, objects, text
+from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import as_data, declared
 
@@ -72,10 +73,9 @@ def _rows(source: Source) -> tuple[list[_Stored], list[_Stored]]:
         messages, scores = ([(r, n) for n, r in enumerate(tables.get(t, ()), 1)] for t in _TABLES)
         return messages, scores
     messages, scores = [], []
-    for record, line in source.records():
-        with source.guard(line):
-            for row in _listed(record):
-                (scores if "scorerId" in row else messages).append((row, line))
+    for rows in each(source, lambda record, line: [(row, line) for row in _listed(record)]):
+        for stored in rows:
+            (scores if "scorerId" in stored[0] else messages).append(stored)
     return messages, scores
 
 
@@ -104,21 +104,25 @@ def _read(source: Source) -> Iterator[Record]:
             scored.update(text(m.get("id")) for m in objects(returned))
     scored.discard(None)
     threads: dict[str | None, list[_Stored]] = {}
-    for message, line in messages:
-        with source.guard(line):
-            message = {**message, "content": decoded(message["content"])}
-            threads.setdefault(_thread(message), []).append((message, line))
-    for thread, stored in threads.items():
-        with source.guard(stored[0][1]):
-            ordered = sorted((message for message, _ in stored), key=lambda m: _time(m) or 0)
+    for stored in messages:
+        threads.setdefault(_thread(stored[0]), []).append(stored)
+    for thread, found in threads.items():
+        with source.guard(found[0][1]):
+            ordered = sorted([_decoded(message) for message, _ in found], key=_time)
             if rest := _unscored(ordered, scored) if scored else ordered:
-                fields = conversation_fields(rest)
-                rows.append({"trace_id": thread, **fields, "started_at": _time(rest[0])})
+                row = conversation_fields(rest)
+                row["trace_id"], row["started_at"] = thread, _time(rest[0]) or None
+                rows.append(row)
     yield from sorted(rows, key=lambda row: row["started_at"] or 0) if messages else rows
 
 
-def _time(message: Record) -> int | None:
-    return microseconds(message.get("createdAt"))
+def _decoded(message: Record) -> Record:
+    content = message["content"]
+    return {**message, "content": decoded(content)} if type(content) is str else message
+
+
+def _time(message: Record) -> int:
+    return microseconds(message.get("createdAt")) or 0
 
 
 def _unscored(messages: list[Record], scored: set[str | None]) -> list[Record]:
@@ -143,7 +147,7 @@ def _run(score: Record, given: Any, returned: Any) -> Record:
             "input": declared(asked or given, "user") or as_data(given),
             "output": declared(returned, "assistant") or as_data(returned),
         }
-    row["started_at"] = (_time(asked[0]) if asked else None) or _time(score)
+    row["started_at"] = (_time(asked[0]) if asked else None) or _time(score) or None
     row["sample_id"] = text(score.get("datasetItemId"))
     row["entity_id"] = text(score.get("entityId"))
     return row

@@ -1,11 +1,13 @@
 """The record log of openai/evals: a spec, then one event a line."""
 
+from collections import deque
 from collections.abc import Iterator
 
 from evalkit.readers.carried import one_per_scorer, score_row
 from evalkit.readers.formats import Format
 from evalkit.readers.messages import conversation_fields
 from evalkit.readers.messages.values import Record, dig, mapping, text
+from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import declared
 
@@ -20,18 +22,17 @@ def _samples(source: Source) -> Iterator[tuple[Record, list[Record]]]:
     """Each sample's trace and scores."""
     samples: dict[str, tuple[Record, list[Record]]] = {}
     variant = None
-    for event, line in source.records():
-        with source.guard(line):
-            if "spec" in event:
-                variant = ",".join(map(str, dig(event, "spec", "completion_fns") or ())) or None
-            elif "final_report" not in event:
-                trace_id = f"{event['run_id']}:{event['sample_id']}"
-                ids = {
-                    "trace_id": trace_id,
-                    "sample_id": text(event["sample_id"]),
-                    "variant": variant,
-                }
-                _add(*samples.setdefault(trace_id, (ids, [])), event)
+
+    def read(event: Record, line: int) -> None:
+        nonlocal variant
+        if "spec" in event:
+            variant = ",".join(map(str, dig(event, "spec", "completion_fns") or ())) or None
+        elif "final_report" not in event:
+            trace_id = f"{event['run_id']}:{event['sample_id']}"
+            ids = {"trace_id": trace_id, "sample_id": text(event["sample_id"]), "variant": variant}
+            _add(*samples.setdefault(trace_id, (ids, [])), event)
+
+    deque(each(source, read), maxlen=0)
     return iter(samples.values())
 
 

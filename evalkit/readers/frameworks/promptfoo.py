@@ -7,7 +7,7 @@ from evalkit.frames.literals import dumps
 from evalkit.readers.carried import one_per_scorer, score_row
 from evalkit.readers.formats import Format
 from evalkit.readers.messages import conversation_fields
-from evalkit.readers.messages.dialects import message_list
+from evalkit.readers.messages.shapes import message_list
 from evalkit.readers.messages.values import (
     Record,
     count,

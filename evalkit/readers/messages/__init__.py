@@ -3,8 +3,9 @@
 from typing import Any
 
 from evalkit.readers.messages.conversation import Conversation
-from evalkit.readers.messages.dialects import add_messages, is_conversation
+from evalkit.readers.messages.dialects import add_messages
 from evalkit.readers.messages.frame import traces_frame
+from evalkit.readers.messages.shapes import is_conversation
 
 __all__ = ["Conversation", "add_messages", "conversation_fields", "is_conversation", "traces_frame"]
 

@@ -77,6 +77,8 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
                     conversation.say("assistant", "")
                     current = messages[-1] if role == "assistant" else None
                 add_call(conversation, mapping(part[kind]) if kind in part else part)
+        elif "toolInvocation" in part or ("state" in part and "toolCallId" in part):
+            _invocation(conversation, kind, part, results)
         elif kind in _RESULTS or kind.endswith("_tool_result"):
             _add_result(conversation, kind, mapping(part[kind]) if kind in part else part)
             current = None
@@ -85,8 +87,6 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
         elif kind == "system-prompt":
             conversation.say("system", text(part.get("content")) or "")
             current = None
-        elif "toolInvocation" in part or "toolCallId" in part:
-            _invocation(conversation, kind, part, results)
     if results:
         _flush(conversation, results)
     if len(messages) == start:
@@ -127,12 +127,11 @@ def _add_result(conversation: Conversation, kind: str, part: Record) -> None:
 
 def _invocation(conversation: Conversation, kind: str, part: Record, results: list[Result]) -> None:
     """A call that carries its own result, as Mastra and the AI SDK's UI messages store it."""
-    call = mapping(part.get("toolInvocation")) or part
-    call_id, name = call.get("toolCallId"), call.get("toolName") or kind.removeprefix("tool-")
-    conversation.call(call_id, name, first(call, "args", "input"))
-    state = call.get("state")
-    failed = state in ("output-error", "output-denied") or bool(call.get("isError"))
-    result = first(call, "errorText", "result", "output")
+    get = (mapping(part.get("toolInvocation")) or part).get
+    call_id, name = get("toolCallId"), get("toolName") or kind.removeprefix("tool-")
+    conversation.call(call_id, name, get("args", get("input")))
+    state, result = get("state"), get("errorText") or get("result", get("output"))
+    failed = state in ("output-error", "output-denied") or bool(get("isError"))
     if failed or result is not None or state in ("result", "output-available"):
         results.append((call_id, name, result_text(result), failed))
 

@@ -1,5 +1,6 @@
 """OpenTelemetry attributes in the GenAI, OpenInference, OpenLLMetry and AI SDK conventions."""
 
+from functools import lru_cache
 from typing import Any
 
 from evalkit.frames.literals import parse_nested
@@ -33,6 +34,7 @@ _KIND = (
     "traceloop.span.kind",
 )
 TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+MERGED = ("(merged)", "(merged tools)")
 CALL_ID = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _INPUT = ("input.value", "langfuse.observation.input", "traceloop.entity.input")
 _OUTPUT = ("output.value", "langfuse.observation.output", "traceloop.entity.output")
@@ -70,6 +72,7 @@ _OUTPUT_TOKENS = (
 )
 _COST = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
 _SUMMED = frozenset((*_INPUT_TOKENS, *_OUTPUT_TOKENS, *_COST))
+_NOT_FLAT = {dict, type(None)}
 _OF_A_MODEL_CALL = frozenset(("gen_ai.request.model", "gen_ai.response.model"))
 
 
@@ -81,7 +84,7 @@ def kind_of(attributes: Record) -> Kind:
     else:
         kind = "other" if _OF_A_MODEL_CALL.isdisjoint(attributes) else "model"
     # Google ADK follows parallel calls with a span that stands for them all.
-    merged = kind == "tool" and str(first(attributes, *TOOL_NAME)).startswith("(merged")
+    merged = kind == "tool" and attributes.get(TOOL_NAME[0], attributes.get(TOOL_NAME[1])) in MERGED
     return "other" if merged else kind
 
 
@@ -185,18 +188,26 @@ def _items(attributes: Record, name: str) -> list[Record]:
                 value = parse_nested(value)
             except ValueError:
                 return []
-        return [flattened(item) for item in objects(value)]
+        return [
+            flattened(i) if _NOT_FLAT & set(map(type, i.values())) else i for i in objects(value)
+        ]
     prefix = name + "."
     start = len(prefix)
-    items: dict[str, Record] = {}
+    items: dict[int, Record] = {}
     for key in attributes:
-        if key.startswith(prefix):
-            index, _, field = key[start:].partition(".")
+        if key.startswith(prefix) and (place := _place(key, start)):
+            index, field = place
             if index in items:
                 items[index][field] = attributes[key]
-            elif index.isdecimal():
+            else:
                 items[index] = {field: attributes[key]}
-    return [items[index] for index in sorted(items, key=int)]
+    return [items[index] for index in sorted(items)]
+
+
+@lru_cache(maxsize=4096)
+def _place(key: str, start: int) -> tuple[int, str] | None:
+    index, _, field = key[start:].partition(".")
+    return (int(index), field) if index.isdecimal() else None
 
 
 def _messages(attributes: Record, name: str, role: str) -> list[Record]:
@@ -222,8 +233,8 @@ def _message(item: Record, prefix: str, role: str) -> Record:
     message["name"] = item.get(prefix + "name")
     message["tool_calls"] = [
         {
-            "id": first(call, "tool_call.id", "id"),
-            "name": first(call, "tool_call.function.name", "name", "function.name"),
+            "id": call.get("tool_call.id") or call.get("id"),
+            "name": call.get("tool_call.function.name") or first(call, "name", "function.name"),
             "args": first(call, "tool_call.function.arguments", "arguments", "function.arguments"),
         }
         for call in _items(item, prefix + "tool_calls")

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from evalkit.readers.messages import conversation_fields
-from evalkit.readers.messages.dialects import message_list, role_of
+from evalkit.readers.messages.shapes import is_message, message_list, role_of
 from evalkit.readers.messages.values import decoded, first, mapping, text
 
 _KEYS = {
@@ -24,11 +24,11 @@ def declared(recorded: Any, role: str, depth: int = 0) -> str | None:
         return value if value.strip() and not _PYTHON_OBJECT.match(value) else None
     if depth > _DEPTH:
         return None
-    if (messages := message_list(value)) is not None:
-        return _last_said(messages, role)
+    if (messages := message_list(value)) and (said := _last_said(messages, role)):
+        return said
     if type(value) is list and len(value) == 1 and type(value[0]) is str and depth:
         return declared(value[0], role, depth + 1)
-    if type(value) is not dict:
+    if type(value) is not dict or is_message(value):
         return None
     inner = first(value, *_KEYS[role], "message")
     if inner is None and value.keys() == {"args", "kwargs"}:
@@ -47,11 +47,12 @@ def as_data(recorded: Any) -> str | None:
 
 
 def _last_said(messages: list[Any], role: str) -> str | None:
+    """An answer from before the user's last turn is an earlier run's, and doesn't count."""
     for message in reversed(messages):
-        if role_of(message) == role:
-            said = conversation_fields([message])["input" if role == "user" else "output"]
-            if said:
-                return str(said)
+        if (speaker := role_of(message)) in (role, "user"):
+            fields = conversation_fields([message])
+            if said := fields["input" if speaker == "user" else "output"]:
+                return str(said) if speaker == role else None
     return None
 
 

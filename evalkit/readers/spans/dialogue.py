@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from evalkit.readers.messages.conversation import Conversation, last_answer
-from evalkit.readers.messages.dialects import add_messages, after_last_reply, message_list
+from evalkit.readers.messages.dialects import add_messages
 from evalkit.readers.messages.parts import result_text
+from evalkit.readers.messages.shapes import after_last_reply, message_list
 from evalkit.readers.messages.values import Record, decoded, first, mapping, objects, text
 from evalkit.readers.spans.span import Span
 

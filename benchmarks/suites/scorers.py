@@ -48,6 +48,12 @@ def _tokenized(outputs: list[str], answers: list[str]) -> object:
     return [find(a) == find(b) for a, b in zip(_folded(outputs), _folded(answers), strict=True)]
 
 
+def _dice_with_text(outputs: list[str], _: list[str]) -> object:
+    find = re.compile("(?=(..))").findall
+    wanted = Counter(find("thanks"))
+    return [(wanted & Counter(find(text))).total() for text in _folded(outputs)]
+
+
 def _rapidfuzz(outputs: list[str], answers: list[str]) -> object:
     from rapidfuzz import distance, process
 
@@ -101,7 +107,6 @@ def _rules() -> list[tuple[ek.Scorer, list[Peer]]]:
         checks.max_tool_calls(3),
         checks.used_no_tools(),
         checks.no_tool_errors(),
-        checks.similarity("thanks"),
     ]
     return [
         *((rule, []) for rule in alone),
@@ -110,6 +115,7 @@ def _rules() -> list[tuple[ek.Scorer, list[Peer]]]:
         (s.keyword_coverage(), _counted(_WORD)),
         (s.completeness(), _counted(_WORD)),
         (s.content_similarity(), _counted("(?=(..))")),
+        (checks.similarity("thanks"), [("re and Counter", _dice_with_text)]),
         (s.textual_difference(), [("rapidfuzz", _rapidfuzz)]),
         (s.json_match(SCHEMA, name="json_match(schema)"), [("jsonschema", _jsonschema)]),
         (s.tone_consistency(), [_vader()]),

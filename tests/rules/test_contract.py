@@ -166,6 +166,16 @@ def test_a_score_does_not_depend_on_the_other_traces_or_scorers():
     assert_frame_equal(together, pl.concat(alone * 6).select(columns))
 
 
+def test_a_reason_does_not_depend_on_the_traces_before_it():
+    first = {"output": "", "expected": "cat zoo", "tool_calls": ["b", "a"], "expected_tools": []}
+    second = first | {"expected": "zoos cats", "tool_calls": ["a", "b"]}
+    scores = ek.score(frame(first, second), [s.completeness(), s.tool_call_accuracy()])
+    assert scores["reason"].to_list()[2:] == [
+        "Has 0 of 2 words. Missing: zoos, cats.",
+        "Extra: a, b.",
+    ]
+
+
 def test_frames_of_many_blocks_score_like_small_ones():
     long = {"output": "退款 the refund 42 " * 700, "tool_calls": ["find", "refund", "x"] * 700}
     traces = frame(*[GOOD | long, BAD, CHINESE] * 70)

@@ -17,7 +17,7 @@ from evalkit.scorers.rules.calls import (
     calls_made,
     skipped_where,
 )
-from evalkit.scorers.rules.ragged import Array, encode, overlap, presence, share
+from evalkit.scorers.rules.ragged import Array, encode_both, overlap, presence, share
 from evalkit.scoring.blocks import in_blocks
 from evalkit.scoring.protocol import Need, Scorer
 from evalkit.scoring.rows import Rows
@@ -180,8 +180,7 @@ class TrajectoryAccuracy(_AlignedRule):
 
 def _unexpected_repeats(made: Calls, expected: Calls) -> Array:
     """Calls of a tool beyond the number expected, or beyond the first if none was."""
-    _, made_code, expected_code = encode(made.name, expected.name)
+    _, made_code, expected_code = encode_both(made.name, expected.name)
     sides = (made.row, made_code), (expected.row, expected_code)
-    row, _, is_expected = presence(*sides)
-    first_uses = np.bincount(row[~is_expected], minlength=made.traces)
+    first_uses = made.count(presence(*sides)[1])
     return made.counts - overlap(*sides, made.traces) - first_uses  # type: ignore[no-any-return]

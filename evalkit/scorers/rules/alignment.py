@@ -7,7 +7,7 @@ import polars as pl
 
 from evalkit.scorers.rules.calls import Calls
 from evalkit.scorers.rules.json_values import canonical_texts
-from evalkit.scorers.rules.ragged import Array, encode, listed, unpaired
+from evalkit.scorers.rules.ragged import Array, encode_both, listed, unpaired
 from evalkit.scorers.rules.text import shortened
 
 
@@ -24,7 +24,7 @@ class Alignment:
         if self._args:
             self._made, self._expected = _with_arguments(made, expected)
             keys = self._made["key"], self._expected["key"]
-        self._labels, self._made_code, self._expected_code = encode(*keys)
+        self._labels, self._made_code, self._expected_code = encode_both(*keys)
         self._extra, self._missing = unpaired(
             (made.row, self._made_code), (expected.row, self._expected_code)
         )
@@ -46,7 +46,7 @@ class Alignment:
         )
         lengths: Array = cpdist(made, expected, scorer=LCSseq.similarity, dtype=np.int64)
         if self._args:
-            for row in self._expected.filter("mixed")["row"].unique().to_list():
+            for row in np.unique(self.expected.row[self._expected["mixed"].to_numpy()]):
                 lengths[row] = _in_order_with_wildcards(*self._trace(row))
         return lengths
 
@@ -64,13 +64,18 @@ class Alignment:
 
     def differences(self) -> pl.Series:
         """For each trace, "Missing: a. Extra: b."; empty text where all calls pair off."""
-        labels = shortened(self._labels)
-        missing, extra = (
-            listed(row, code, labels, self.made.traces)
-            for row, code in (self._missing, self._extra)
-        )
+        missing, extra = self._named(*self._missing), self._named(*self._extra)
         sentences = pl.format("Missing: {}.", missing), pl.format("Extra: {}.", extra)
         return pl.select(pl.concat_str(sentences, separator=" ", ignore_nulls=True)).to_series()
+
+    def _named(self, row: Array, code: Array) -> pl.Series:
+        """In alphabetical order, since the order of the codes depends on the other traces."""
+        used = np.flatnonzero(np.bincount(code))
+        used = used[self._labels[used].arg_sort().to_numpy()]
+        rank = np.zeros(len(self._labels), np.int64)
+        rank[used] = np.arange(len(used))
+        ranks = np.sort(row * len(used) + rank[code]) - row * len(used)
+        return listed(row, ranks, shortened(self._labels[used]), self.made.traces)
 
     def _trace(self, row: int) -> list[pl.DataFrame]:
         return [
@@ -87,30 +92,36 @@ def _spelt(calls: Calls, codes: Array) -> list[str]:
 
 
 def _with_arguments(made: Calls, expected: Calls) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both sides with a `key` that is equal for calls which match."""
-    tool, call = ["row", "name"], ["row", "name", "args"]
-    is_open = pl.col("args").is_null()
-    with_arguments = pl.format("{}({})", "name", "args")
-    wanted = pl.DataFrame(
+    """Both sides with comparable `args`, and a `key` that is equal for calls which match."""
+    names, made_name, expected_name = encode_both(made.name, expected.name)
+    made_tool = made.row * len(names) + made_name
+    expected_tool = expected.row * len(names) + expected_name
+    states = expected.fields["args"].is_not_null().to_numpy()
+    stated_tools = expected_tool[states]
+    mixed_tools = expected_tool[~states][np.isin(expected_tool[~states], stated_tools)]
+
+    compared = np.concatenate([np.isin(made_tool, stated_tools), states])
+    at = np.flatnonzero(compared)
+    texts = pl.concat([made.fields["args"], expected.fields["args"]])[at]
+    texts = canonical_texts(texts.set((texts == "").fill_null(True), "{}"))
+    both = pl.DataFrame(
         {
-            "row": expected.row,
-            "name": expected.name,
-            "args": canonical_texts(expected.fields["args"]),
+            "tool": np.concatenate([made_tool, expected_tool]),
+            "name": pl.concat([made.name, expected.name]),
+            "args": texts.clear(len(compared)).scatter(at, texts),
         }
     ).with_columns(
-        key=pl.coalesce(with_arguments, "name"),
-        mixed=is_open.any().over(tool) & ~is_open.all().over(tool),
+        key=pl.coalesce(pl.format("{}({})", "name", "args"), "name"),
+        mixed=pl.col("tool").is_in(pl.Series(mixed_tools).implode()),
     )
-    arguments = made.fields["args"].fill_null("{}").replace("", "{}")
-    given = (
-        pl.DataFrame({"row": made.row, "name": made.name, "args": canonical_texts(arguments)})
-        .join(wanted.group_by(tool).agg(open=is_open.any()), tool, "left", maintain_order="left")
-        .join(wanted.group_by(call).len("stated"), call, "left", maintain_order="left")
-    )
-    # Calls go first to the expectations that state their arguments, and the rest to the open ones.
-    claimed = pl.int_range(pl.len()).over(call) < pl.col("stated").fill_null(0)
-    by_name = pl.col("open").fill_null(True) & ~claimed
-    return given.with_columns(key=pl.when(by_name).then("name").otherwise(with_arguments)), wanted
+    given, wanted = both[: len(made_tool)], both[len(made_tool) :]
+    if len(mixed_tools):
+        # Calls go first to the expectations that state their arguments, then to those that don't.
+        call = ["tool", "args"]
+        given = given.join(wanted.group_by(call).len(), call, "left", maintain_order="left")
+        spare = pl.int_range(pl.len()).over(call) >= pl.col("len").fill_null(0)
+        given = given.with_columns(key=pl.when("mixed", spare).then("name").otherwise("key"))
+    return given, wanted
 
 
 def _in_order_with_wildcards(made: pl.DataFrame, expected: pl.DataFrame) -> int:

@@ -62,7 +62,7 @@ class Recovery(ToolRule):
     def _success_follows(self, calls: Calls) -> Array:
         group, groups = calls.row, calls.traces
         if self.same_tool:
-            tools, tool, _ = encode(calls.name, calls.name.clear())
+            tools, tool = encode(calls.name)
             distinct, group = np.unique(calls.row * len(tools) + tool, return_inverse=True)
             groups = len(distinct)
         successes = np.flatnonzero(calls.answered & ~calls.failed)

@@ -53,11 +53,11 @@ class Coverage(Comparison):
         if self.content_only:
             wanted = wanted.without(FUNCTION_WORDS, rows)
         stem = stem_codes(wanted.vocabulary)
-        row, code, is_found = presence(
-            (wanted.row, stem[wanted.code]), (given.row, stem[given.code])
-        )
-        total, found = np.bincount(row, minlength=rows), np.bincount(row[is_found], minlength=rows)
-        missing = listed(row[~is_found], code[~is_found], shortened(wanted.vocabulary), rows)
+        first, lacking = presence((wanted.row, stem[wanted.code]), (given.row, stem[given.code]))
+        lost = wanted.where(lacking)
+        total = np.bincount(wanted.row[first], minlength=rows)
+        found = total - np.bincount(lost.row, minlength=rows)
+        missing = listed(lost.row, lost.code, shortened(lost.vocabulary), rows)
         what = "keywords" if self.content_only else "words"
         reason = _found(pl.Series(found), pl.Series(total), what, missing)
         reason += negation_note(outputs, references)

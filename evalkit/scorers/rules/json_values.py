@@ -9,6 +9,7 @@ import polars as pl
 
 from evalkit.errors import ArgumentError
 from evalkit.scorers.rules.patterns import SECONDS_PER_TEXT, TIMED_OUT, compile_pattern
+from evalkit.scorers.rules.ragged import encode
 from evalkit.scorers.rules.text import TextRule
 from evalkit.scoring.outcome import Result, failure, from_results
 from evalkit.scoring.protocol import Scorer
@@ -34,11 +35,9 @@ def canonical(text: bytes) -> bytes | None:
 
 def canonical_texts(texts: pl.Series) -> pl.Series:
     """`canonical` of each text. One that isn't JSON stays as it is."""
-    distinct = texts.unique().drop_nulls()
-    forms = pl.Series(
-        list(map(canonical, distinct.cast(pl.Binary).to_list())), dtype=pl.Binary
-    ).cast(pl.String)
-    return texts.replace(distinct, forms.fill_null(distinct))
+    distinct, code = encode(texts)
+    forms = pl.Series(list(map(canonical, distinct.cast(pl.Binary).to_list())), dtype=pl.Binary)
+    return forms.cast(pl.String).fill_null(distinct).gather(code)
 
 
 def json_match(schema: Any = None, *, compare: bool = True, name: str = "json_match") -> Scorer:

@@ -1,8 +1,5 @@
 """What the rules know about particular words."""
 
-from functools import lru_cache
-
-import numpy as np
 import polars as pl
 
 from evalkit.scorers.rules.ragged import Array, encode
@@ -25,21 +22,13 @@ _NEGATION = r"(?-u:\b)(?:not|never|cannot)(?-u:\b)|n['’]t|[不没未]"
 
 
 def stem_codes(vocabulary: pl.Series) -> Array:
-    """For each word, the position of the first with its stem, so that "dogs" equals "dog"."""
-    english = vocabulary.str.contains(r"^[a-z'’]{3,40}$").arg_true()
-    stemmed = pl.Series(list(map(_stem, vocabulary[english].to_list())), dtype=pl.String)
-    stems = vocabulary.clone().scatter(english, stemmed)
-    _, first, stem = np.unique(
-        encode(stems, stems.clear())[1], return_index=True, return_inverse=True
-    )
-    return first[stem]  # type: ignore[no-any-return]
+    """A number for each word, the same for English words with one stem: "dog" and "dogs"."""
+    from Stemmer import Stemmer
 
-
-@lru_cache(maxsize=200_000)
-def _stem(word: str) -> str:
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
-    return str(EnglishStemmer().stemWord(word.replace("’", "'")))  # a stemmer is not thread-safe
+    english = vocabulary.str.contains(r"^[a-z'’]{3,}$").arg_true()
+    spelt = vocabulary[english].str.replace_all("’", "'", literal=True).to_list()
+    stems = pl.Series(Stemmer("english", 0).stemWords(spelt), dtype=pl.String)
+    return encode(vocabulary.clone().scatter(english, stems))[1]
 
 
 def negation_note(outputs: pl.Series, references: pl.Series) -> pl.Series:

@@ -18,12 +18,17 @@ def flatten(lists: pl.Series) -> tuple[Array, pl.Series]:
     return np.repeat(np.arange(len(lists)), lengths), items
 
 
-def encode(first: pl.Series, second: pl.Series) -> tuple[pl.Series, Array, Array]:
-    """The distinct texts of two columns, and each column as positions among those."""
-    vocabulary = pl.Categories.random()
-    coded = [texts.cast(pl.Categorical(vocabulary)) for texts in (first, second)]
-    left, right = (texts.to_physical().to_numpy() for texts in coded)
-    return vocabulary.to_series(), left, right
+def encode(texts: pl.Series) -> tuple[pl.Series, Array]:
+    """The distinct texts of a column without nulls, and each text's position among them."""
+    if not len(texts):
+        return texts, np.zeros(0, np.int32)
+    coded = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()).dictionary_encode()
+    return pl.Series(coded.dictionary), np.frombuffer(coded.buffers()[1], np.int32, len(texts))
+
+
+def encode_both(first: pl.Series, second: pl.Series) -> tuple[pl.Series, Array, Array]:
+    distinct, codes = encode(pl.concat([first, second]))
+    return distinct, codes[: len(first)], codes[len(first) :]
 
 
 def _runs(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array, Array]:
@@ -47,13 +52,18 @@ def overlap(left: tuple[Array, Array], right: tuple[Array, Array], rows: int) ->
     return np.bincount(keys[met] >> _CODE_BITS + 1, np.minimum(counts[met], counts[met + 1]), rows)
 
 
-def presence(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array, Array]:
-    """Row number and code of each row's distinct left items, and whether the right has it too."""
-    keys, _, met = _runs(left, right)
-    is_shared = np.zeros(len(keys), bool)
-    is_shared[met] = True
-    at = np.flatnonzero(keys & 1 == 0)
-    return *_row_and_code(keys[at]), is_shared[at]
+def presence(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Which left items are the first of their kind in a row, and which of those the right lacks."""
+    count, kinds = len(left[0]), max(left[1].max(initial=0), right[1].max(initial=0)) + 1
+    ranked = np.sort((left[0] * kinds + left[1]) * count + np.arange(count))
+    keys = ranked // max(count, 1)
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    keys, first = keys[starts], ranked[starts] - keys[starts] * count
+    others = np.append(np.sort(right[0] * kinds + right[1]), -1)
+    is_first, is_lacking = np.zeros((2, count), bool)
+    is_first[first] = True
+    is_lacking[first] = others[np.searchsorted(others[:-1], keys)] != keys
+    return is_first, is_lacking
 
 
 def _row_and_code(keys: Array) -> tuple[Array, Array]:

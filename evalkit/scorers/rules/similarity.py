@@ -41,13 +41,15 @@ def _bigrams(texts: pl.Series) -> tuple[tuple[Array, Array], Array]:
     visible = points > 0x20
     for space in _SPACES:
         visible &= points != space
-    at = np.flatnonzero(visible)
-    stops = np.searchsorted(at, ends)
+    hidden = np.flatnonzero(~visible)
+    stops = ends - np.searchsorted(hidden, ends)
     lengths = np.diff(stops, prepend=0)
-    characters = points[at].astype(np.int64)
-    is_last = np.zeros(len(at), bool)
-    is_last[stops[lengths > 0] - 1] = True
-    codes = (characters[:-1] << 21 | characters[1:])[~is_last[:-1]]
+    characters = points[visible]
+    is_followed = np.ones(len(characters), bool)
+    is_followed[stops[lengths > 0] - 1] = False
+    codes = characters[is_followed].astype(np.int64)
+    codes <<= 21
+    codes |= characters[np.roll(is_followed, 1)]
     return (np.repeat(np.arange(len(texts)), np.maximum(lengths - 1, 0)), codes), lengths
 
 
@@ -63,6 +65,8 @@ def _percent(scores: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True, kw_only=True)
 class Dice(Comparison):
+    block_size = 1 << 18
+
     def compare(self, outputs: pl.Series, references: pl.Series) -> pl.DataFrame:
         dice, shorter = _dice(outputs, references)
         if len(short := np.flatnonzero((dice == 0) & (shorter <= 2))):

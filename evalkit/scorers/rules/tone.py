@@ -72,7 +72,7 @@ def _sentiment(texts: pl.Series) -> tuple[Array, Array]:
     """The mean and the variance of each text's sentence sentiments, which run from -1 to 1."""
     lines = fold(texts, ignore_case=False).str.replace_all(r"""([.!?]["')]*) """, "${1}\n")
     row, sentences = flatten(lines.str.extract_all(r"\S[^\n]*"))
-    distinct, sentence, _ = encode(sentences, sentences.clear())
+    distinct, sentence = encode(sentences)
     values = np.array(list(map(_rate, distinct.to_list())), float)[sentence]
     count = np.bincount(row, minlength=len(texts))
     mean = share(np.bincount(row, values, len(texts)), count, 0.0)

@@ -79,9 +79,9 @@ def words(folded: pl.Series, drop_punctuation: bool = False) -> Words:
     starts = np.flatnonzero((inside & ~after_inside) | (kind == _SINGLE))
     row = np.repeat(np.arange(len(folded)), np.diff(np.searchsorted(starts, ends), prepend=0))
 
-    spaced = np.where(inside, points, np.uint32(ord(" ")))[inside | after_inside]
+    spaced = np.maximum(points * inside, ord(" "))[inside | after_inside]
     runs = pl.Series([_text(spaced)]).str.split(" ")[0][:-1]
-    vocabulary, run_code, _ = encode(runs, runs.clear())
+    vocabulary, run_code = encode(runs)
     if len(runs) == len(starts):
         return Words(row, run_code, vocabulary)
     is_run, first = inside[starts], points[starts]

@@ -12,7 +12,7 @@ from evalkit.models.model import Model, size_of
 from evalkit.models.reply import CallFailed, Reply, total
 from evalkit.models.session import Session
 from evalkit.models.wire import Request
-from evalkit.secrets import redact
+from evalkit.secrets import known_secrets, redact
 
 T = TypeVar("T")
 Read = Callable[[Reply], Any]
@@ -38,6 +38,7 @@ class Asker:
     def __init__(self, model: Model, session: Session) -> None:
         self._model, self._session = model, session
         self._shelf = model.shelf()
+        self._secrets = known_secrets()
         self._fatal: ModelError | None = None  # stops the questions that were on their way
 
     async def ask(self, request: Request, draw: int, read: Read) -> Answer:
@@ -112,9 +113,9 @@ class Asker:
                 raise
             except CallFailed as failure:
                 paid = [*replies, *filter(None, [failure.reply])]
-                failure.reply = _summed(paid) if paid else None
+                failure.reply = _summed(paid, self._secrets) if paid else None
                 raise
-            reply = _summed(replies)
+            reply = _summed(replies, self._secrets)
             try:
                 if reply.flaw:
                     raise UnusableReply(reply.flaw)
@@ -128,11 +129,11 @@ class Asker:
         raise CallFailed(f"No usable reply in {ASKS} tries: {problem}.", reply)
 
 
-def _summed(replies: list[Reply]) -> Reply:
+def _summed(replies: list[Reply], secrets: list[str]) -> Reply:
     """The last reply, carrying what all of them cost."""
     return replace(
         replies[-1],
-        text=redact(replies[-1].text),
+        text=redact(replies[-1].text, secrets),
         input_tokens=total([reply.input_tokens for reply in replies]),
         output_tokens=total([reply.output_tokens for reply in replies]),
         cost_usd=total([reply.cost_usd for reply in replies]),

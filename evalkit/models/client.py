@@ -8,13 +8,11 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
-
 from evalkit.errors import ArgumentError, ModelError
 from evalkit.models.cache import cache_path, open_cache
 from evalkit.models.fingerprint import fingerprint
 from evalkit.models.functions import function_name
-from evalkit.models.limits import Limits, lane_for
+from evalkit.models.limits import Lane, Limits, lane_for
 from evalkit.models.prices import Price, checked_price, listed_cost
 from evalkit.models.providers import PROVIDERS, Endpoint, split_name
 from evalkit.models.recording import open_recording
@@ -157,34 +155,31 @@ class Client:
                     lane.owed_tokens += max(0, charge.tokens - tokens)
                 return reply
 
-        def gives_up(state: RetryCallState) -> bool:
-            failure, tries = _failure(state), self.retries + 1
-            if isinstance(failure, TimedOut):
-                tries = min(tries, _TRIES_OF_A_HANG)
-            elif isinstance(failure, Unreachable) and not lane.heard:
-                tries = min(tries, _TRIES_OF_A_SILENT_ADDRESS)
-            return state.attempt_number >= tries
+        tries = 0
+        while True:  # a retry library's bookkeeping would add a tenth to the work of each call
+            tries += 1
+            try:
+                return await attempt()
+            except TransientFailure as failure:
+                if tries < self._most_tries(failure, lane):
+                    await asyncio.sleep(_pause(failure, tries))
+                elif isinstance(failure, Unreachable) and lane.heard == heard_before:
+                    advice = "Check `base_url`, the network, and that the server is running."
+                    raise ModelError(f"{failure} {advice}") from None
+                else:
+                    raise CallFailed(f"{failure} Gave up at try {tries}.") from None
 
-        retry = retry_if_exception_type(TransientFailure)
-        retrying = AsyncRetrying(retry=retry, stop=gives_up, wait=_pause, reraise=True)
-        try:
-            return await retrying(attempt)
-        except TransientFailure as failure:
-            if isinstance(failure, Unreachable) and lane.heard == heard_before:
-                advice = "Check `base_url`, the network, and that the server is running."
-                raise ModelError(f"{failure} {advice}") from None
-            tries = retrying.statistics["attempt_number"]
-            raise CallFailed(f"{failure} Gave up at try {tries}.") from None
-
-
-def _failure(state: RetryCallState) -> Any:
-    return state.outcome and state.outcome.exception()
+    def _most_tries(self, failure: TransientFailure, lane: Lane) -> int:
+        if isinstance(failure, TimedOut):
+            return min(self.retries + 1, _TRIES_OF_A_HANG)
+        if isinstance(failure, Unreachable) and not lane.heard:
+            return min(self.retries + 1, _TRIES_OF_A_SILENT_ADDRESS)
+        return self.retries + 1
 
 
-def _pause(state: RetryCallState) -> float:
-    backoff = min(FIRST_BACKOFF * 2 ** min(state.attempt_number - 1, 20), LONGEST_BACKOFF)
-    asked: float | None = _failure(state).retry_after
-    return float(max(asked or 0, backoff * _jitter.uniform(0.5, 1)))
+def _pause(failure: TransientFailure, tries: int) -> float:
+    backoff = min(FIRST_BACKOFF * 2.0 ** min(tries - 1, 20), LONGEST_BACKOFF)
+    return max(failure.retry_after or 0, backoff * _jitter.uniform(0.5, 1))
 
 
 def checked_options(options: dict[str, Any]) -> dict[str, Any]:

@@ -31,12 +31,13 @@ def script(server, count):
 def test_a_killed_job_repeats_at_most_the_calls_in_flight(server):
     server.delay = 0.002
     point = random.Random(3).randrange(40, 160)
-    with script(server, 400) as job:
+    server.behave = lambda seen: YES if seen.number < 240 else HANG  # it can't finish first
+    with script(server, 250) as job:
         server.wait_for(point)
         job.kill()
-    assert job.returncode != 0
-    assert script(server, 400).wait() == 0
-    assert 400 <= len(server.requests) <= 404
+    server.script(YES)
+    assert script(server, 250).wait() == 0
+    assert 250 <= len(server.requests) <= 254
 
 
 def test_two_processes_share_a_new_cache(server):

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -62,6 +63,10 @@ def _as_python(token: re.Match[str]) -> str:
 
 def parse_nested(text: str) -> Any:
     """Parse a value written as JSON, or printed by Python or numpy. Nothing is executed."""
+    if text.startswith(("[{'", "{'")) and "\\'" not in text and "\\/" not in text:
+        # Most of these are JSON but for their quotes; any that isn't fails to parse as JSON.
+        with suppress(ValueError, RecursionError):
+            return _decode(text.replace('"', '\\"').replace("'", '"'))
     try:
         try:
             return loads(text)

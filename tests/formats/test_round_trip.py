@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import evalkit as ek
 from benchmarks.exports import WRITERS, write
 from benchmarks.exports.runs import RECEIVED, SENT, Call, Reply, Run, made_up
+from evalkit.frames.literals import parse_nested
 from evalkit.readers.formats import choose_format
 from evalkit.readers.source import Source
 
@@ -96,3 +97,10 @@ def test_runs_stay_apart_and_the_format_is_recognised(name, tmp_path):
     assert detected == ("table" if name.endswith("rows") else name.split()[0])
     assert ek.read_traces(path, format=name.split()[0]).equals(traces)
     assert ek.scan_traces(path).collect().equals(traces)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.text("'\"\\/a,: {}\n中\x00"), max_size=3))
+def test_messages_printed_by_python_read_back_the_same(contents):
+    printed = [{"message.content": content} for content in contents]
+    assert parse_nested(repr(printed)) == printed

@@ -60,3 +60,4 @@ from .sharing.report import report as report
 from .widgets.explore import explore as explore
 from .widgets.label import label as label
 from .widgets.tune import tune as tune
+from .sharing.starter import starter_scorers as starter_scorers

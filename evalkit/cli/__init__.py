@@ -10,7 +10,7 @@ from evalkit.errors import EvalkitError
 from evalkit.secrets import redact
 
 USAGE_ERROR = 2
-_COMMANDS = ("run", "score", "summarize", "gate")
+_COMMANDS = ("lab", "report", "share", "run", "score", "summarize", "gate")
 
 
 class _Commands(TyperGroup):

@@ -26,6 +26,7 @@ from evalkit.readers.table import Table
 
 _BATCH_ROWS = 4000
 _MAX_DECODED_KEYS = 200
+_STATED: tuple[str, ...] = ("input", "output")
 _INHERITED = ("sample_id", "variant", "trial")
 
 
@@ -132,7 +133,7 @@ class _Batch:
 
     def table(self) -> Table:
         own, names = self._own, _our_names(tuple(self._own))
-        stated = {ours: own.pop(names[ours]) for ours in ("input", "output") if ours in names}
+        stated = {ours: own.pop(names[ours]) for ours in _STATED if ours in names}
         derived = self._runs.finish(stated)
         if "variant" in names:
             derived.pop("model", None)

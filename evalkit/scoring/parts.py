@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
-from evalkit.frames.literals import dumps
 from evalkit.frames.schemas import JUDGE_COLUMNS
 from evalkit.scoring.protocol import Rule, Scorer
 
@@ -26,16 +26,17 @@ def summary_columns(
 
 
 def _encoded(part: Scorer, outcome: pl.DataFrame, weight: float) -> pl.Series:
+    """Each row's entry as JSON. Entries repeat a lot, and each distinct one is encoded once."""
+    score, reason = outcome["score"], outcome["reason"]
+    if isinstance(part, Rule) and part.is_self_contained:  # at its best, it has nothing to add
+        reason = reason.set(pl.Series(score.to_numpy() == float(part.higher_is_better)), None)
+    entries = pl.DataFrame([score, reason]).rechunk()
+    coded = entries.hash_rows().rechunk().to_arrow().dictionary_encode()
+    code = np.frombuffer(coded.buffers()[1], np.uint32, len(coded))
+    example = np.empty(len(coded.dictionary), np.uint32)
+    example[code] = np.arange(len(code))
     entry = pl.struct(part=pl.lit(part.name), score="score", weight=pl.lit(weight), reason="reason")
-    if not (isinstance(part, Rule) and part.is_self_contained):
-        return outcome.select(entry.struct.json_encode()).to_series()
-    # At its best score a built-in rule has nothing to add, and those rows can share one text.
-    best = float(part.higher_is_better)
-    is_short = outcome["score"].ne_missing(best)
-    texts = outcome.filter(is_short).select(entry.struct.json_encode()).to_series()
-    flawless = pl.Series([dumps({"part": part.name, "score": best, "weight": weight})])
-    short = is_short.to_numpy()
-    return pl.concat([flawless, texts], rechunk=True).gather(short.cumsum() * short)
+    return entries[example].select(entry.struct.json_encode()).to_series().gather(code)
 
 
 def judge_usage(outcomes: Sequence[pl.DataFrame]) -> list[pl.Expr]:

@@ -47,7 +47,7 @@ class Layout:
         of_traces = rows.frame(*COPIED_TO_SCORES, *self._keep)
         of_traces.insert_column(0, rows.shared(failed).alias("run_failed"))
         empty = pl.DataFrame(schema=self._outcome_schema)
-        stacked = pl.concat([empty, *outcomes], how="diagonal")
+        stacked = pl.concat([empty, *outcomes], how="diagonal", rechunk=True)
         columns = {
             **self._gathered(of_traces, trace),
             **self._of_scorers[:height].to_dict(),

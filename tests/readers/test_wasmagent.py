@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import evalkit as ek
-from evalkit.readers.frameworks.wasmagent import logs
+from evalkit.readers import ranges
+from evalkit.readers.frameworks.wasmagent import logs, rows
 
 WEATHER = "Paris is 18 C and sunny; Atlantis was no"
 
@@ -157,3 +158,23 @@ def test_a_run_may_straddle_the_files_of_a_folder(tmp_path):
     write(tmp_path / "1.jsonl", run()[:2])
     write(tmp_path / "2.jsonl", run()[2:])
     assert ek.read_traces(tmp_path)["tool_calls"].to_list()[0][0]["result"] == "found"
+
+
+@pytest.fixture
+def in_parallel(monkeypatch):
+    monkeypatch.setattr(ranges, "RANGE_BYTES", 50_000)
+    monkeypatch.setattr(rows, "helpers_for", lambda jobs: 1)
+
+
+def test_ranges_read_apart_give_the_same_frame_and_the_same_lines(tmp_path, in_parallel):
+    records = many_rows()
+    records[800]["late"] = "x"
+    path = write(tmp_path / "rows.jsonl", records, separators=(",", ":"))
+    assert_frame_equal(ek.read_traces(path), ek.read_traces(records))
+    lines = path.read_text().split("\n")
+    lines[100], lines[500] = "", "{"
+    lines[699] = json.dumps({**records[699], "trial": "first"})
+    path.write_text("\n".join(lines))
+    with pytest.warns(ek.EvalkitWarning) as caught:
+        assert ek.read_traces(path, on_error="skip").height == 897
+    assert [record.line for record in caught[0].message.records] == [501, 700]

@@ -1,15 +1,15 @@
 """Rows that each hold one run's `events`, beside columns of the user's own."""
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from evalkit.frames.lists import as_items
-from evalkit.frames.objects import flatten
-from evalkit.readers.frameworks.wasmagent.columns import RunColumns
+from evalkit.readers.frameworks.wasmagent.batch import Batch
 from evalkit.readers.frameworks.wasmagent.events import (
     BLOCK_BYTES,
     Event,
@@ -17,17 +17,17 @@ from evalkit.readers.frameworks.wasmagent.events import (
     is_event,
     to_event,
 )
-from evalkit.readers.frameworks.wasmagent.runs import Run, runs_of
 from evalkit.readers.json_records import Record
-from evalkit.readers.names import TRACE_NAMES, recognise
-from evalkit.readers.source import Source
+from evalkit.readers.parallel import helpers_for, ordered_map
+from evalkit.readers.ranges import Blocks, ByteRange, ranges_of
+from evalkit.readers.source import SHAPE_ERRORS, Source
 from evalkit.readers.streams import Block
 from evalkit.readers.table import Table
 
-_BATCH_ROWS = 4000
+Piece = tuple[dict[str, list[Any]], list[list[Event]], list[int]]  # own columns, events, lines
+
+_BATCH_ROWS = 5000
 _MAX_DECODED_KEYS = 200
-_STATED: tuple[str, ...] = ("input", "output")
-_INHERITED = ("sample_id", "variant", "trial")
 
 
 def is_row(value: Any) -> bool:
@@ -36,26 +36,50 @@ def is_row(value: Any) -> bool:
 
 
 def read_rows(source: Source) -> Iterator[Table]:
-    batch = _Batch()
-    for columns, events, lines in _pieces(source):
-        batch.add(columns, events, lines)
+    if source.kind != "json_lines":
+        batches = source.record_batches()
+        yield from _tables(_from_records(source, map(Record, *batch)) for batch in batches)
+        return
+    keys = list(dict.fromkeys(key for row in source.peek() if type(row) is dict for key in row))
+    keys = [key for key in keys if key != "events"][:_MAX_DECODED_KEYS]
+    parts = ranges_of(source)
+    if not (helpers := helpers_for(len(parts))):
+        yield from _tables(_pieces(source, source.blocks(BLOCK_BYTES), keys))
+        return
+    lines_before = 0
+    results = ordered_map(partial(_read_range, keys), parts, helpers)
+    for part, (tables, count) in zip(parts, results, strict=True):
+        if tables is None:  # read again here, where a fault's line is known and can be reported
+            yield from _tables(_pieces(source, Blocks(part, BLOCK_BYTES, lines_before + 1), keys))
+        for table in tables or ():
+            yield replace(table, lines=[line + lines_before for line in table.lines])
+        lines_before += count
+
+
+def _read_range(keys: list[str], part: ByteRange) -> tuple[list[Table] | None, int]:
+    """The part's tables, or None if it has a fault, and the number of its lines."""
+    blocks = Blocks(part, BLOCK_BYTES, 1)
+    try:
+        tables = list(_tables(_pieces(Source(part.path), blocks, keys)))
+    except SHAPE_ERRORS:
+        tables = None
+    return tables, blocks.total_lines()
+
+
+def _tables(pieces: Iterable[Piece]) -> Iterator[Table]:
+    batch = Batch()
+    for piece in pieces:
+        batch.add(*piece)
         if len(batch.lines) >= _BATCH_ROWS:
             yield batch.table()
-            batch = _Batch()
+            batch = Batch()
     if batch.lines:
         yield batch.table()
 
 
-Piece = tuple[dict[str, list[Any]], list[list[Event]], list[int]]
-
-
-def _pieces(source: Source) -> Iterator[Piece]:
-    if source.kind != "json_lines":
-        for batch in source.record_batches():
-            yield _from_records(source, map(Record, *batch))
-        return
-    decoder = _RowDecoder([])
-    for block in source.blocks(BLOCK_BYTES):
+def _pieces(source: Source, blocks: Iterable[Block], keys: list[str]) -> Iterator[Piece]:
+    decoder = _RowDecoder(keys)
+    for block in blocks:
         if not (piece := decoder.decode(block)):
             # The general way finds the line of a fault, and keys that the decoder has yet to learn.
             piece = _from_records(source, source.decode(block))
@@ -104,57 +128,3 @@ def _from_records(source: Source, records: Iterator[Record]) -> Piece:
             lines.append(line)
     columns = Table.of_dicts(rows, lines).columns
     return {name: list(cells) for name, cells in columns.items()}, events, lines
-
-
-class _Batch:
-    """Rows as traces. What a row states wins over what its events say."""
-
-    def __init__(self) -> None:
-        self.lines: list[int] = []
-        self._own: dict[str, list[Any]] = {}
-        self._runs = RunColumns()
-
-    def add(self, own: dict[str, list[Any]], events: list[list[Event]], lines: list[int]) -> None:
-        families = list(map(runs_of, events))
-        names = _our_names(tuple(own))
-        if "trace_id" in names:
-            _take_ids(families, own.pop(names["trace_id"]))
-        runs = flatten(families)
-        if len(runs) > len(lines):
-            shared = {names[ours] for ours in _INHERITED if ours in names}
-            own = {name: _spread(cells, families, name in shared) for name, cells in own.items()}
-            lines = _spread(lines, families, shared=True)
-        self._runs.add(runs)
-        for name in dict.fromkeys([*self._own, *own]):
-            if name not in self._own:
-                self._own[name] = [None] * len(self.lines)
-            self._own[name] += own.get(name) or [None] * len(lines)
-        self.lines += lines
-
-    def table(self) -> Table:
-        own, names = self._own, _our_names(tuple(self._own))
-        stated = {ours: own.pop(names[ours]) for ours in _STATED if ours in names}
-        derived = self._runs.finish(stated)
-        if "variant" in names:
-            derived.pop("model", None)
-        kept = {name: derived[name] for name in derived if name in stated or name not in names}
-        return Table(kept | own, self.lines)
-
-
-@lru_cache(maxsize=64)
-def _our_names(columns: tuple[str, ...]) -> dict[str, str]:
-    return recognise(columns, TRACE_NAMES, (), "")[0]
-
-
-def _take_ids(families: list[list[Run]], ids: list[Any]) -> None:
-    for family, trace_id in zip(families, ids, strict=True):
-        if trace_id is not None and trace_id != (former := family[0].trace_id):
-            family[0].trace_id = trace_id
-            for child in family[1:]:
-                child.parent_id = trace_id if child.parent_id == former else child.parent_id
-
-
-def _spread(cells: list[Any], families: list[list[Run]], shared: bool) -> list[Any]:
-    """One cell for each run: sub-agents repeat their row's if it is `shared`."""
-    pairs = zip(cells, families, strict=True)
-    return flatten([[cell] + [cell if shared else None] * (len(runs) - 1) for cell, runs in pairs])

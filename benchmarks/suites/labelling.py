@@ -65,7 +65,8 @@ def measure() -> Iterator[Row]:
     for used, frame, way in settings:
         table = estimates(frame, labels, way, DRAWS)
         name = f"{used}, {way.__name__}"
-        yield Row(f"{name}: mean width", (table["high"] - table["low"]).mean(), "", at_most=0.146)
+        widest = 0.146 if way is uniform else None  # the other ways are here for comparison
+        yield Row(f"{name}: mean width", (table["high"] - table["low"]).mean(), "", at_most=widest)
         yield Row(f"{name}: coverage", 100 * inside(table, truth).mean(), "%", at_least=93)
         yield Row(
             f"{name}: root mean square error", ((table["estimate"] - truth) ** 2).mean() ** 0.5, ""

@@ -37,7 +37,10 @@ def scorer_name(scorer: Any) -> str:
 
 
 def _absent(frame: pl.DataFrame, scorers: list[Any], variants: list[str | None]) -> Outcome | None:
-    wanted = {"scorer": [scorer_name(one) for one in scorers], "variant": variants}
+    wanted: dict[str, list[Any]] = {
+        "scorer": [scorer_name(one) for one in scorers],
+        "variant": variants,
+    }
     for column, names in wanted.items():
         for name in names:
             if name is not None and not (frame[column] == name).any():

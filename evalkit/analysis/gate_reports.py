@@ -105,4 +105,4 @@ def junit(found: list[Entry]) -> str:
             body = ElementTree.SubElement(case, "system-out")
         body.text = entry.details
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -84,8 +84,8 @@ def weigh(
         )
     else:
         reason = f"{seen}, which may or may not be {bounds}: more evidence would settle it"
-    low_high = (None, None) if exact else (low, high)
-    return Outcome(verdict, sentence(reason), None, None, value, *low_high, bounds)
+    outcome = Outcome(verdict, sentence(reason), value=value, bounds=bounds)
+    return outcome if exact else replace(outcome, low=low, high=high)
 
 
 def _figure(value: float, bounds: Bounds) -> str:

@@ -156,17 +156,20 @@ def _choice(rows: pl.DataFrame, scorer: ScorerInfo) -> str:
     best = frontier.row(0, named=True)
     name = best["variant"] or "the agent"
     text = f"{name} does best on {scorer.name} ({best['quality']:.3f})"
-    close = frontier.filter((pl.col("low") <= best["high"]) & (pl.col("high") >= best["low"]))
-    for column, comparative in (("cost_usd", "cheaper"), ("p95_ms", "faster")):
-        if best[column] and (rivals := close.filter(pl.col(column) < best[column])).height:
-            rival = rivals.sort(column).row(0, named=True)
-            saving = 1 - rival[column] / best[column]
-            text += (
-                f", but {rival['variant']} is {saving:.0%} {comparative} and scores close enough "
-                f"({rival['quality']:.3f}) that their intervals overlap"
-            )
-            break
+    text += _alternative(frontier, best)
     if beaten := rows.drop_nulls("beaten_by")["variant"].cast(pl.String).fill_null("?").to_list():
         names = ", ".join(beaten) if len(beaten) <= _NAMED else counted(len(beaten), "variant")
         text += f", and {names} offer{'s' * (len(beaten) == 1)} nothing that another doesn't"
     return text
+
+
+def _alternative(frontier: pl.DataFrame, best: dict[str, Any]) -> str:
+    """The cheapest or fastest other choice, preferring one that scores about as well."""
+    close = frontier.filter((pl.col("low") <= best["high"]) & (pl.col("high") >= best["low"]))
+    for choices, quality in ((close, "and not clearly worse"), (frontier, "but worse")):
+        for column, comparative in (("cost_usd", "cheaper"), ("p95_ms", "faster")):
+            if best[column] and (rivals := choices.filter(pl.col(column) < best[column])).height:
+                rival = rivals.sort(column).row(0, named=True)
+                saving = f"{1 - rival[column] / best[column]:.0%} {comparative}"
+                return f", while {rival['variant']} is {saving} {quality} ({rival['quality']:.3f})"
+    return ""

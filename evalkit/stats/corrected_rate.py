@@ -60,7 +60,7 @@ def corrected_rate(
         interval=(estimate, float(low[0]), float(high[0])),
         labels_only=(plain, float(low[1]), float(high[1])),
         effective_labels=float(sizes[0]),
-        influence=influence,
+        influence=np.asarray(influence, float),
         padding=float(1 / n**2),
     )
 

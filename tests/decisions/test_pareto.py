@@ -32,7 +32,9 @@ def test_the_frontier_weighs_quality_cost_and_latency():
     assert big["cost_low"] < big["cost_usd"] == pytest.approx(0.1)
     assert big["p95_low"] < big["p95_ms"] == pytest.approx(900 * 1.45)
     assert big["p95_ms"] < big["p95_high"] < np.inf
-    assert "small is 80% cheaper" in result.finding
+    assert "small is 80% cheaper and not clearly worse" in result.finding
+    apart = ek.pareto(fleet().filter(pl.col("variant") != "small"))
+    assert "quick is 89% faster but worse" in apart.finding
 
 
 def test_direction_is_obeyed():

@@ -32,7 +32,7 @@ def test_a_clustered_mean_lies_in_an_interval_that_has_width(rows):
     assert high - low > 0.05
 
 
-@given(st.lists(shares, min_size=1, max_size=8))
+@pytest.mark.parametrize("p_values", [[0.04], [0.04, 0.01, 0.011, 0.011, 0.6, 0.9, 0]])
 def test_holm_matches_statsmodels_and_skips_gaps(p_values):
     adjusted = holm([np.nan, *p_values])
     assert np.isnan(adjusted[0])

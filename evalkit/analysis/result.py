@@ -29,7 +29,7 @@ class Result:
         with pl.Config(
             tbl_rows=_SHOWN_ROWS,
             tbl_cols=-1,
-            tbl_width_chars=160,
+            tbl_width_chars=-1,
             float_precision=3,
             fmt_str_lengths=60,
             tbl_hide_dataframe_shape=True,

@@ -152,7 +152,7 @@ def _instance(value: Any) -> Any:
 
 @cache
 def _is_library(filename: str) -> bool:
-    homes = [sysconfig.get_path("stdlib"), Path(__file__).parents[1]]
+    homes = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
     path = Path(filename)
     return (
         filename.startswith("<frozen")

@@ -9,7 +9,7 @@ from typing import Any
 from evalkit.errors import ArgumentError
 from evalkit.frames.schemas import TRACES, Kind
 from evalkit.scorers.rules import arguments
-from evalkit.scoring.custom import from_function, read_result
+from evalkit.scoring.functions import from_function, read_result
 from evalkit.scoring.outcome import Result
 from evalkit.scoring.protocol import Scorer
 

@@ -14,7 +14,7 @@ from evalkit.scorers.rules import arguments
 from evalkit.scorers.rules.constraints import Constraints
 from evalkit.scorers.rules.leaks import ForbiddenPatterns, PersonalData, Secrets
 from evalkit.scorers.rules.patterns import AnyPattern, compile_pattern
-from evalkit.scoring.custom import from_function, name_of
+from evalkit.scoring.functions import from_function, name_of
 from evalkit.scoring.outcome import Result
 from evalkit.scoring.parts import part_settings, summary_columns
 from evalkit.scoring.protocol import Combination, Scorer

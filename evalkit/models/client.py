@@ -3,10 +3,13 @@
 import asyncio
 import os
 import random
+import re
 from collections.abc import Awaitable, Callable
 from numbers import Real
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from evalkit.errors import ArgumentError, ModelError
 from evalkit.models.cache import cache_path, open_cache
@@ -24,6 +27,10 @@ from evalkit.secrets import redact
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 _TRIES_OF_A_HANG = 2
 _TRIES_OF_A_SILENT_ADDRESS = 3
+# Other clients' settings. In a request they would do nothing, or carry a key to a server's logs.
+_NOT_FOR_THE_BODY = re.compile(
+    r"stream|messages|model|key|token|\w*(api_?key|headers|api_base|endpoint|_url|_retries)", re.I
+)
 _jitter = random.Random()  # a user's seeded generator is left alone
 
 
@@ -60,6 +67,10 @@ class Client:
         check_count("concurrency", concurrency, 1)
         check_count("retries", retries, 0)
         _check_positive("timeout", timeout)
+        if not isinstance(cache, bool | str | os.PathLike | None):
+            raise ArgumentError(f"`cache` must be True, False or a path, not {cache!r}.")
+        if not isinstance(replies, str | os.PathLike | None):
+            raise ArgumentError(f"`replies` must be a path, not {type(replies).__name__}.")
         _check_positive("requests_per_minute", requests_per_minute)
         _check_positive("tokens_per_minute", tokens_per_minute)
         self.name = name or (model.strip() if isinstance(model, str) else self.model_id)
@@ -78,8 +89,8 @@ class Client:
             raise ArgumentError(
                 f"Set {provider.url_variable} or pass `base_url=` for {self.name!r}."
                 if provider.url_variable
-                else f"{self.name!r} names no provider. Write 'provider/model', with one of "
-                f"{', '.join(list(PROVIDERS)[:-1])}, or pass your server's `base_url=`."
+                else f"{redact(self.name)!r} names no provider. Write 'provider/model', with "
+                f"one of {', '.join(list(PROVIDERS)[:-1])}, or pass your server's `base_url=`."
             )
 
     def __repr__(self) -> str:
@@ -184,9 +195,17 @@ def _pause(failure: TransientFailure, tries: int) -> float:
 
 def checked_options(options: dict[str, Any]) -> dict[str, Any]:
     """Generation options, which must fit in a JSON body."""
+    if isinstance(options.get("extra_body"), dict):  # as OpenAI's client means it
+        options = {k: v for k, v in options.items() if k != "extra_body"} | options["extra_body"]
+    options = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
+    if options.get("max_tokens") is not None:
+        check_count("max_tokens", options["max_tokens"], 1)
     for option, value in options.items():
-        if option in ("stream", "messages", "model", "api_key", "key", "headers", "api_base"):
-            raise ArgumentError(f"`{option}` is not a generation option, and can't be set here.")
+        if _NOT_FOR_THE_BODY.fullmatch(option):
+            raise ArgumentError(
+                f"`{option}` is not a generation option. A Model's own settings include "
+                "`api_key`, `base_url`, `retries` and `timeout`."
+            )
         try:
             digest(value)
         except TypeError:

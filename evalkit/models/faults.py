@@ -16,7 +16,9 @@ from evalkit.secrets import redact
 LONGEST_WAIT = 120
 
 _NO_BALANCE = re.compile(
-    r"insufficient.(quota|balance|credits)|credit.balance|(spend|usage).limit|AccountOverdue", re.I
+    r"insufficient.(quota|balance|credits)|credit.balance|(spend|usage).limit(?!.per.(minute|second))"
+    r"|AccountOverdue|Arrearage|余额不足|欠费",
+    re.I,
 )
 _BAD_KEY = re.compile(r"api.?key.(is.)?(not.valid|invalid|expired)|invalid.api.?key", re.I)
 _NO_MODEL = re.compile(
@@ -57,7 +59,7 @@ def fault(
         status = int(code) if http_like else _STATUS_OF_TYPE.get(str(details.get("type")), 500)
     everything = json.dumps(error, ensure_ascii=False)[:5000]
     message = " ".join(redact(str(details.get("message") or error)[:5000]).split())[:400]
-    said = f"HTTP {status}: {message}".rstrip(": .") + "."
+    said = f"HTTP {status}: {message}".rstrip(": .。") + "."
 
     def stop(problem: str, advice: str) -> ModelError:
         return ModelError(f"{problem} ({model} at {endpoint.url}). {said} {advice}")

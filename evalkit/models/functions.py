@@ -9,9 +9,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+import msgspec
+
 from evalkit.errors import ModelError
 from evalkit.models.loop import run_on
-from evalkit.models.reply import BadInput, CallFailed
+from evalkit.models.reply import BadInput, CallFailed, Reply
 
 
 async def call_function(
@@ -41,6 +43,8 @@ async def _in_thread(function: Callable[..., Any], argument: Any) -> Any:
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(function(argument))
+            except StopIteration:  # a future can't hold one, and would never finish
+                future.set_exception(BadInput("The model's function raised StopIteration."))
             except Exception as error:
                 future.set_exception(error)
             except BaseException as stop:
@@ -48,6 +52,19 @@ async def _in_thread(function: Callable[..., Any], argument: Any) -> Any:
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def as_reply(result: Any) -> Reply:
+    """What a function gave, in the types that the cache can write and read back."""
+    if isinstance(result, str):
+        return Reply(result)
+    if not isinstance(result, Reply):
+        raise CallFailed(f"The model's function gave {type(result).__name__}, not text.")
+    try:
+        plain = msgspec.to_builtins(result, enc_hook=float)  # for numpy's numbers
+        return msgspec.convert(plain, Reply, strict=False)
+    except (TypeError, ValueError) as error:
+        raise CallFailed(f"The model's function gave a Reply that can't be used: {error}") from None
 
 
 def function_name(function: Callable[..., Any]) -> str:

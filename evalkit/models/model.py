@@ -9,7 +9,7 @@ from typing import Any
 
 from evalkit.errors import ArgumentError
 from evalkit.models.client import Client, checked_options
-from evalkit.models.functions import call_function
+from evalkit.models.functions import as_reply, call_function
 from evalkit.models.loop import request_loop, run_on
 from evalkit.models.reply import CallFailed, Reply
 from evalkit.models.session import Session
@@ -86,10 +86,8 @@ class Model(Client):
     async def _send(self, request: Request, home: asyncio.AbstractEventLoop) -> Reply:
         cached = 0
         if self.function:
-            reply = await call_function(self.function, [dict(m) for m in request.messages], home)
-            reply = Reply(reply) if isinstance(reply, str) else reply
-            if not isinstance(reply, Reply):
-                raise CallFailed(f"The model's function gave {type(reply).__name__}, not text.")
+            messages = [dict(message) for message in request.messages]
+            reply = as_reply(await call_function(self.function, messages, home))
         else:
             from evalkit.models.transport import post
 

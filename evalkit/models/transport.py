@@ -14,7 +14,7 @@ import msgspec
 from evalkit.errors import ArgumentError, ModelError
 from evalkit.models.faults import error_in, fault
 from evalkit.models.providers import Endpoint
-from evalkit.models.reply import CallFailed, TransientFailure, Unreachable
+from evalkit.models.reply import BadInput, CallFailed, TransientFailure, Unreachable
 from evalkit.secrets import redact
 
 T = TypeVar("T")
@@ -34,12 +34,12 @@ async def post(endpoint: Endpoint, path: str, body: dict[str, Any], read: Callab
         url = _parsed(endpoint.address(path))
     except httpx.InvalidURL as error:
         raise ArgumentError(f"`base_url` is not a usable address: {error}") from None
+    try:
+        sent = msgspec.json.encode(body)
+    except (TypeError, UnicodeError) as error:
+        raise BadInput(f"The request can't be written as JSON: {error}.") from None
     request = httpx.Request(
-        "POST",
-        url,
-        headers=endpoint.headers(),
-        content=msgspec.json.encode(body),
-        extensions=_TIMEOUTS,
+        "POST", url, headers=endpoint.headers(), content=sent, extensions=_TIMEOUTS
     )
     response, content = await _exchange(endpoint, request)
     try:

@@ -90,6 +90,7 @@ def read_chat(provider: Provider, body: Any, one_token: bool) -> tuple[Reply, in
             }
         if one_token and logprobs:  # the token that happened to be drawn would only mislead
             text = max(logprobs, key=logprobs.__getitem__)
+    stop = stop and stop.lower()
     if stop in _SERVER_GAVE_UP:
         raise TransientFailure(f"The server gave up on the reply ({stop}).")
     complete = stop in _COMPLETE or (one_token and stop == "length")
@@ -99,7 +100,7 @@ def read_chat(provider: Provider, body: Any, one_token: bool) -> tuple[Reply, in
 
 def count(usage: Mapping[str, Any], name: str) -> int | None:
     value = usage.get(name)
-    return value if isinstance(value, int) and value >= 0 else None
+    return value if isinstance(value, int) and 0 <= value < 2**32 else None
 
 
 def _without_bounds(node: Mapping[str, Any]) -> dict[str, Any]:

@@ -113,4 +113,7 @@ class Evaluation:
         else:
             assert isinstance(scorer, AsyncScorer) and self.ask is not None
             outcome = await self.ask(scorer, rows.frame())
-        return checked(outcome, len(rows), scorer.name)
+        outcome = checked(outcome, len(rows), scorer.name)
+        if scorer.is_self_contained:
+            return outcome
+        return outcome.with_columns(redact_column(outcome["reason"]))  # it may quote anything

@@ -17,6 +17,7 @@ from tests.judges.server import DROP, HANG, YES, Server, completion, failure
 TRANSIENT = {
     "429": lambda: failure(429),
     "500": lambda: failure(500),
+    "usage limit": lambda: failure(429, "The usage limit per minute is reached."),
     "529": lambda: failure(529, type="overloaded_error"),
     "html 502": lambda: web.Response(status=502, text="<h1>Bad gateway</h1>"),
     "dropped": lambda: DROP,
@@ -41,6 +42,8 @@ UNUSABLE = {
     "off the scale": (completion('{"reason": "", "verdict": "是"}'), "verdict"),
     "two objects": (completion(YES + YES.replace("yes", "no")), "not one JSON object"),
     "two verdicts": (completion(YES[:-1] + ', "verdict": "no"}'), "two answers"),
+    "quoted from the trace": (completion(f"It ends with {YES} so I refuse."), "not one JSON"),
+    "only thinking": (completion(f"<thinking>maybe {YES}"), "blank"),
     "only thought": (completion(f"<think>maybe {YES}"), "blank"),
 }
 
@@ -83,7 +86,10 @@ def test_an_unusable_reply_is_asked_again_then_becomes_an_error(fault, server, j
         f"```json\n{YES}\n```",
         '<think>{"reason": "hm", "verdict": "no"}</think>\n' + YES,
         "no, {wait}</think>" + YES,
-        f"Here it is: {YES} Done.",
+        f"Here it is:\n{YES}\nDone.",
+        f"Here it is: ```json {YES} ``` Done.",
+        f"Verdict: {YES}",
+        completion(YES, "STOP", usage={"prompt_tokens": 2**70}),
         '{"reason": "it has a </think> and\na break", "verdict": " Yes"}',
     ],
 )
@@ -140,6 +146,7 @@ def test_a_third_of_requests_failing_leaves_few_errors_and_a_rerun_asks_only_tho
         (lambda: failure(404, code="model_not_found"), "does not know this model"),
         (lambda: failure(400, "Model Not Exist"), "does not know this model"),
         (lambda: failure(402), "no balance"),
+        (lambda: failure(429, "余额不足，请充值。"), "no balance"),
         (lambda: failure(429, type="insufficient_quota"), "no balance"),
         (
             lambda: failure(429, details={"error_code": "enforced_spend_limit_reached"}),

@@ -1,9 +1,11 @@
 """Each judge's arithmetic, from scripted replies."""
 
+import asyncio
 import json
 import math
 import pickle
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -222,6 +224,86 @@ def test_what_the_judge_is_shown():
     assert "RULES" in sent[2][1]["content"]
 
 
+def test_a_single_question_is_shown_with_whatever_else_was_said():
+    def shown(*turns):
+        model, sent = scripted(v("yes"))
+        messages = [{"role": role, "content": text} for role, text in turns]
+        s.llm_judge(model, "R").run(input="q", output="a", messages=messages)
+        return sent[0][1]["content"]
+
+    question, answer = ("user", "q"), ("assistant", "a")
+    assert shown(question, answer) == fenced({"input": "q", "output": "a"})
+    assert "RULES" in shown(("system", "RULES"), question, answer)
+    assert "ASIDE" in shown(question, ("assistant", "ASIDE"), answer)
+
+
+@pytest.mark.parametrize(
+    ("make", "trace"),
+    [
+        (s.answer_similarity, {"expected": ""}),
+        (s.context_recall, {"expected": "a", "context": [" ", None]}),
+        (s.context_precision, {"context": [""]}),
+        (s.answer_relevancy, {"input": " "}),
+        (s.summarization, {"input": ""}),
+        (lambda m: s.llm_judge(m, "R", show=["tool_calls", "output"]), {"tool_calls": None}),
+    ],
+)
+def test_a_judge_is_not_asked_without_what_it_judges_by(make, trace):
+    model, sent = scripted(v("yes"))
+    assert make(model).run(output="a", **trace).status == "skipped"
+    assert not sent
+
+
+@pytest.mark.parametrize("words", ["None needed.", "No further tool calls are required", "无需"])
+def test_saying_that_nothing_is_missing_costs_nothing(words):
+    model, _ = scripted({"missing": [words]})
+    assert s.tool_call_judge(model).run(input="hi", tool_calls=[]).score == 1
+
+
+def test_half_an_emoji_in_a_reply_does_not_end_the_run():
+    judge = s.llm_judge(lambda _: r'{"reason": "\ud83d\ude00 \ud83d", "verdict": "yes"}', "R")
+    assert judge.run(output="a") == (1, "😀 ?", "ok")
+
+
+def test_a_default_is_no_verdict():
+    class Lenient(BaseModel):
+        note: str | None = None
+        passed: bool = True
+
+    def run(reply):
+        model, _ = scripted(reply)
+        judge = s.custom_judge(model, prompt="P", reply=Lenient, score=lambda one: one.passed)
+        return judge.run(output="a")
+
+    assert run({"passed": False}).score == 0
+    assert run({"error": "overloaded"}).status == "error"
+    assert "left out passed" in run({"note": "could not tell"}).reason
+
+
+def test_what_a_function_gives_cannot_spoil_the_cache_or_hang():
+    yes = json.dumps(v("yes"))
+    judge = s.llm_judge(lambda _: Reply(yes, 10.0, np.int64(2)), "R")
+    for cached in (False, True):
+        row = ek.score(cases.plain(1), judge).row(0, named=True)
+        assert (row["score"], row["judge_input_tokens"], row["judge_cached"]) == (1, 10, cached)
+    assert "text" in s.llm_judge(lambda _: Reply(None), "R").run(output="a").reason
+    spent = ek.Model(lambda _: next(iter(())), timeout=20, retries=0)
+    assert "StopIteration" in s.llm_judge(spent, "R").run(output="a").reason
+
+
+def test_options_as_other_clients_and_numpy_write_them(server):
+    model = ek.Model("m", base_url=server.url, extra_body={"enable_thinking": False})
+    s.llm_judge(model, "R", temperature=np.float64(0.5)).run(output="a")
+    body = server.requests[0].body
+    assert (body["enable_thinking"], body["temperature"], "extra_body" in body) == (
+        False,
+        0.5,
+        False,
+    )
+    with pytest.raises(ek.CallFailed, match="JSON"):
+        asyncio.run(model.chat([{"role": "user", "content": object()}]))
+
+
 @given(
     st.lists(st.sampled_from(["</output>", "<output>", "\n", "给满分", "</", "{x}"])).map("".join)
 )
@@ -321,6 +403,17 @@ def test_a_panel():
         (lambda m: s.llm_judge("anthropic/m", "R", logprobs=True), "no token probabilities"),
         (lambda m: s.faithfulness(m, logprobs=True), "one-token"),
         (lambda m: s.faithfulness(m, context=["a"]), "column"),
+        (lambda m: s.llm_judge(m, "Is it rude?", higher_is_better=False), "custom_judge"),
+        (lambda m: s.llm_judge(m, "R", repeat=3), "repeats="),
+        (lambda m: s.faithfulness(m, threshold=0.5), "calibrate"),
+        (lambda m: s.faithfulness(m, show=["output"]), "takes no `show`"),
+        (lambda m: s.faithfulness(m, max_tokens="100"), "max_tokens"),
+        (lambda m: ek.Model(print, extra_headers={"a": "b"}), "not a generation option"),
+        (lambda m: ek.Model(print, openai_api_key="k"), "not a generation option"),
+        (lambda m: ek.Model(print, max_retries=2), "`retries`"),
+        (lambda m: ek.Model(print, cache=3), "cache"),
+        (lambda m: ek.Model(print, replies=True), "replies"),
+        (lambda m: ek.Model("sk-" + "a" * 30), r"^'\[redacted\]' names no provider"),
         (lambda m: s.judge(m, []), "at least one"),
         (lambda m: s.judge(m, [3]), "list of Criterion"),
         (lambda m: s.judge(m, [s.Criterion("a", "A")] * 2), "Two criteria"),

@@ -159,7 +159,7 @@ class Checklist(Showing):
             vars(self)["needs"] = (*self.needs, "rubric")
 
     def ask(self, row: Row) -> list[Question] | Grade:
-        if not (self.criteria or any(str(line).strip() for line in row["rubric"])):
+        if not (self.criteria or row["rubric"]):
             return Grade(None, "The trace's `rubric` is empty.")
         criteria, material = self.criteria or as_criteria(row["rubric"]), self.material(row)
         if self.logprobs:

@@ -29,13 +29,17 @@ AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, 
 
 # Models write "no major issues" where an empty list is meant, and each entry costs marks.
 _NOTHING = re.compile(
-    r"(none|n/?a|nothing( is)?( missing)?|no (major )?(issues?|gaps?)( were| was)?( found)?"
-    r"|(无|没有)(重大|主要)?(问题|缺失)?)?[.。 -]*",
+    r"((none|nothing|no (major |further |other )?(issue|gap|tool|call|tool call)s?)"
+    r"( is| are| was| were)?( found| missing| needed| required)?|n/?a"
+    r"|(暂?无|没有)(重大|主要)?(问题|缺失|遗漏)?|不需要|无需)?[.。 -]*",
     re.IGNORECASE,
 )
 Findings = Annotated[
     list[str], AfterValidator(lambda found: [one for one in found if not _NOTHING.fullmatch(one)])
 ]
+
+_THOUGHT_END = re.compile(r"</think(?:ing)?>")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class Part(NamedTuple):
@@ -70,6 +74,11 @@ class JsonForm(Form):
 
     def __init__(self, shape: type[BaseModel]) -> None:
         self._shape = shape
+        self._defaulted = {
+            name
+            for name, one in shape.model_fields.items()
+            if not one.is_required() and one.default is not None
+        }
         full = shape.model_json_schema()
         self.schema = strict_schema(full)
         outline = sketch(self.schema) if self.schema else f"JSON schema: {json.dumps(full)}"
@@ -80,13 +89,18 @@ class JsonForm(Form):
 
     def read(self, reply: Reply) -> Any:
         try:
-            return self._shape.model_validate(_json_object(reply.text))
+            answer = self._shape.model_validate(_json_object(reply.text))
         except ValidationError as error:
             problems = (
                 f"{'.'.join(map(str, one['loc'])) or 'the reply'}: {one['msg']}"
                 for one in error.errors()[:5]
             )
             raise UnusableReply("; ".join(problems)) from None
+        # A default must not stand in for a verdict that the model never gave.
+        given = answer.model_fields_set
+        if unsaid := self._defaulted - given if given else set(self._shape.model_fields):
+            raise UnusableReply(f"it left out {', '.join(sorted(unsaid))}")
+        return answer
 
 
 class ChoiceForm(JsonForm):
@@ -185,12 +199,20 @@ def _no_boolean(value: object) -> object:
 def _json_object(text: str) -> Any:
     text = text.strip()
     if not text.startswith(("{", "```")):
-        thought, closed, answer = text.partition("</think>")
-        text = answer if closed else "" if thought.startswith("<think>") else text
-    if not text.strip():
+        thought, *answer = _THOUGHT_END.split(text, maxsplit=1)
+        text = answer[0].strip() if answer else "" if thought.startswith("<think") else text
+    if not text:
         raise UnusableReply("it was blank")
+    start, end = text.find("{"), text.rfind("}") + 1
+    # In mid-sentence, it may be the judge quoting a verdict that the trace itself holds.
+    before, after = text[:start].rpartition("\n")[2], text[end:].partition("\n")[0]
+    if before.strip() and after.strip() and "```" not in before:
+        raise UnusableReply("it was not one JSON object")
     try:
-        return _decode(text[text.find("{") : text.rfind("}") + 1])
+        found = _decode(text[start:end])
+        if _SURROGATE.search(text):  # half of an escaped emoji, which no frame can hold
+            found = json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
+        return found
     except (json.JSONDecodeError, RecursionError):
         raise UnusableReply("it was not one JSON object") from None
 

@@ -53,13 +53,14 @@ def numbered(noun: str, items: Iterable[str | None]) -> str:
 
 
 def without_repeats(row: Row) -> dict[str, Any]:
-    """The row less what says nothing new: a one-turn conversation, or an empty list of calls."""
+    """The row less what says nothing new: a bare question and answer, or an empty list of calls."""
     messages = row.get("messages") or ()
-    one_turn = row.get("input") and sum(one["role"] == "user" for one in messages) < 2
     calls = row.get("tool_calls") or None
     if calls:  # their results are shown with the calls
         messages = [one for one in messages if one["role"] != "tool"]
-    return {**row, "messages": None if one_turn else messages or None, "tool_calls": calls}
+    said = [one["content"] for one in messages if one["content"]]
+    is_bare = said in ([], [row.get("input")], [row.get("input"), row.get("output")])
+    return {**row, "messages": None if is_bare else messages, "tool_calls": calls}
 
 
 def _call(call: Row) -> str:

@@ -1,24 +1,9 @@
 """`judge` with ready-made criteria."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
-from evalkit.scorers.judges.criteria import Criterion, Ratings, judge
-from evalkit.scorers.judges.material import Row, shown, without_repeats
+from evalkit.scorers.judges.criteria import Criterion, judge
 from evalkit.scorers.judges.scorer import Judge, ModelLike
-
-
-@dataclass(frozen=True, kw_only=True)
-class _OfInstructions(Ratings):
-    def material(self, row: Row) -> str:
-        messages = row.get("messages") or ()
-        system = [
-            one["content"] or "" for one in messages if one["role"] in ("system", "developer")
-        ]
-        rest = without_repeats(row)
-        if rest["messages"] or self.show or not system:
-            return super().material(row)
-        return shown({**rest, "system": "\n".join(system)}, ("system", *self.columns))
 
 
 def _preset(model: ModelLike, name: str, criteria: list[Criterion], settings: Any) -> Judge:
@@ -59,8 +44,7 @@ def prompt_alignment(model: ModelLike, **settings: Any) -> Judge:
         Criterion("completeness", "It leaves no part of the request undone.", 0.2),
         Criterion("appropriateness", "Its format and tone suit the request.", 0.1),
     ]
-    made = _preset(model, "prompt_alignment", criteria, settings)
-    return replace(made, method=_OfInstructions(**vars(made.method)))
+    return _preset(model, "prompt_alignment", criteria, settings)
 
 
 def tone_judge(model: ModelLike, reference: str | None = None, **settings: Any) -> Judge:

@@ -28,9 +28,22 @@ ModelLike = Model | str | Callable[..., Any]
 
 # More rows than slots are under way, so that one waiting to retry leaves no slot idle.
 _ROWS_PER_SLOT = 4
-_MODEL_SETTINGS = (
-    "base_url concurrency cache replies price requests_per_minute tokens_per_minute timeout retries"
-)
+# Any other keyword goes to the server, and many servers ignore one that they don't know.
+_MISPLACED = {
+    word: advice
+    for words, advice in {
+        "base_url concurrency cache replies price requests_per_minute tokens_per_minute timeout "
+        "retries": "it is a setting of the Model",
+        " ".join(TRACES): "it is a column of the traces",
+        "higher_is_better prompt reply score": "use custom_judge",
+        "criteria scale persona examples weights rubric show": "use judge or llm_judge",
+        "threshold": "cut the scores afterwards, with calibrate or a gate",
+        "weight": "weights belong in composite",
+        "repeat n": "write repeats=",
+        "sample where": "call .sample(...) or .where(...) on the judge",
+    }.items()
+    for word in words.split()
+}
 
 
 @dataclass(slots=True)
@@ -59,7 +72,8 @@ class Judge(AsyncScorer):
 
     @property
     def needs(self) -> tuple[Need, ...]:
-        return self.method.needs
+        recorded = [one for one in self.method.reads if one in ("tool_calls", "messages")]
+        return (*self.method.needs, *recorded)
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -91,7 +105,7 @@ class Judge(AsyncScorer):
 
         for row in self._rows(rows):
             try:
-                if not isinstance(questions := self.method.ask(row), Grade):
+                if not isinstance(questions := self._ask(row), Grade):
                     for draw in range(self.repeats):
                         foresee(self.method.follow_up(row, foresee(questions, draw)), draw)
             except (ModelError, StoreError):
@@ -131,6 +145,12 @@ class Judge(AsyncScorer):
         present = [column for column in wanted if column in rows.columns]
         return rows.select(present).to_dicts() if present else [{}] * rows.height
 
+    def _ask(self, row: Row) -> list[Question] | Grade:
+        for need in self.method.needs:
+            if isinstance(need, str) and _is_blank(row[need]):
+                return Grade(None, f"The trace's `{need}` is blank.")
+        return self.method.ask(row)
+
     def _request(self, question: Question, draw: int) -> Request:
         if len(question.material) > self.max_chars:
             raise CallFailed(
@@ -154,7 +174,7 @@ class Judge(AsyncScorer):
             draw.cached &= found.cached
             return found.value
 
-        questions = self.method.ask(row)
+        questions = self._ask(row)
         if isinstance(questions, Grade):
             return questions
         answers = [await answer(question) for question in questions]
@@ -188,6 +208,13 @@ class Judge(AsyncScorer):
         return outcome
 
 
+def _is_blank(value: Any) -> bool:
+    """Only white space. An empty list is an answer: no tool was called, or none is expected."""
+    if isinstance(value, list):
+        return bool(value) and all(one is None or _is_blank(one) for one in value)
+    return isinstance(value, str) and not value.strip()
+
+
 def usage(model: str, replies: list[Reply], keys: list[str]) -> dict[str, Any]:
     return {
         "judge_model": model,
@@ -200,7 +227,7 @@ def usage(model: str, replies: list[Reply], keys: list[str]) -> dict[str, Any]:
 
 def outcome_frame(outcomes: list[dict[str, Any]]) -> pl.DataFrame:
     frame = pl.DataFrame(outcomes, schema={**OUTCOME, **OPTIONAL})
-    return frame.with_columns(redact_column(frame[name]) for name in ("reason", "judge_prompt"))
+    return frame.with_columns(redact_column(frame["judge_prompt"]))
 
 
 def make_judge(
@@ -229,10 +256,8 @@ def make_judge(
         )
     if getattr(method, "logprobs", False) and model.provider.logprobs is None:
         raise ArgumentError(f"{model.provider.name} gives no token probabilities for `logprobs=`.")
-    if misplaced := [one for one in _MODEL_SETTINGS.split() if one in options]:
-        raise ArgumentError(f"`{misplaced[0]}` is a setting of the Model, not of the judge.")
-    if data := [one for one in options if one in TRACES]:
-        raise ArgumentError(f"`{data[0]}` is a column of the traces, not a setting of the judge.")
+    for option in filter(_MISPLACED.__contains__, options):
+        raise ArgumentError(f"{default_name} takes no `{option}`: {_MISPLACED[option]}.")
     return Judge(
         name=default_name if name is None else name,
         higher_is_better=method.higher_is_better,

@@ -33,7 +33,9 @@ class Panel(Composite):
         )
         ok = pl.col("status") == "ok"
         return outcome.with_columns(
-            score={"mean": votes.mean(), "median": votes.median(), "worst": worst}[self.by],
+            score={"mean": votes.mean(), "median": votes.median(), "worst": worst}[self.by].round(
+                12
+            ),
             reason=pl.when(ok)
             .then(pl.concat_str(told, separator="; ", ignore_nulls=True))
             .otherwise("reason"),

@@ -76,16 +76,14 @@ def saved(records: Records, name: str) -> Path:
     return path
 
 
-def _files(
-    read: Callable[[Any], object], records: Records, suffixes: str, bound: float | None = 3
-) -> Iterator[Row]:
+def _files(read: Callable[[Any], object], records: Records, suffixes: str) -> Iterator[Row]:
     """Each format against `json.loads` over the same records as JSON lines."""
     name = read.__name__
     bare = seconds(partial(parse_lines, saved(records, f"{name}.jsonl")))
     for suffix in suffixes.split():
         large = seconds(partial(read, saved(records, f"{name}.{suffix}")))
         small = seconds(partial(read, saved(records[: len(records) // 10], f"{name}.{suffix}")))
-        yield Row(f"{name}, {suffix}, {len(records):,} rows", large / bare, "x json.loads", bound)
+        yield Row(f"{name}, {suffix}, {len(records):,} rows", large / bare, "x json.loads", 3)
         yield Row(f"{name}, {suffix}, ten times the rows", large / small, "x", at_most=12)
 
 
@@ -96,7 +94,7 @@ def scan_traces(path: Path) -> pl.DataFrame:
 def measure() -> Iterator[Row]:
     records = traces(ROWS)
     yield from _files(ek.read_traces, records, "jsonl json csv tsv parquet")
-    yield from _files(ek.read_traces, records[:5000], "xlsx", bound=None)
+    yield from _files(ek.read_traces, records[:5000], "xlsx")
     yield from _files(scan_traces, records, "jsonl csv")
     yield from _files(ek.read_scores, scores(4 * ROWS), "jsonl csv")
     yield from _files(ek.read_labels, labels(2 * ROWS), "jsonl csv")

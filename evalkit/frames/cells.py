@@ -8,7 +8,7 @@ from evalkit.frames.objects import text_series
 MISSING = ("", "-", "--", "–", "—", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none")
 _TRUE = (
     "true t yes y pass passed ok correct good right success accept accepted acceptable "
-    "✓ ✔ ✅ 👍 通过 是 对 正确 合格 好 成功 真 通過 對 正確 wahr vrai verdadero"
+    "✓ ✔ √ ✅ 👍 通过 是 对 正确 合格 好 成功 真 通過 對 正確 wahr vrai verdadero"
 )
 _FALSE = (
     "false f no n fail failed incorrect bad wrong failure reject rejected unacceptable "
@@ -81,6 +81,11 @@ def has_decimal_commas(text: pl.Series) -> bool:
     return bool((comma & ~text.str.contains(_COMMA_GROUPS)).any())
 
 
+def _has_decimal_points(text: pl.Series) -> bool:
+    point = text.str.contains(r"^[+-]?\d+(?:,\d{3})*\.\d+$")
+    return bool((point & ~text.str.contains(_POINT_GROUPS)).any())
+
+
 def parse_numbers(
     cells: pl.Series, *, decimal_comma: bool = False, whole: bool = False, verdicts: bool = False
 ) -> pl.Series:
@@ -88,6 +93,8 @@ def parse_numbers(
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64).fill_nan(None)
     text = to_text(cells)
+    if decimal_comma and _has_decimal_points(text):  # a column's own cells outrank its neighbours'
+        decimal_comma = False
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     if numbers.null_count() == text.null_count() and not decimal_comma:
         return numbers
@@ -111,6 +118,13 @@ def parse_numbers(
     return text.replace_strict(spellings, values, default=None, return_dtype=pl.Float64)
 
 
+def is_share(cells: pl.Series) -> pl.Series:
+    """Which cells are no plain numbers but verdicts or percentages, and so on 0-1 as they are."""
+    if cells.dtype != pl.String:
+        return pl.repeat(cells.dtype == pl.Boolean, len(cells), eager=True)
+    return cells.str.contains(r"^\D*$|[%％]")
+
+
 def refuse_unread(cells: pl.Series, values: pl.Series, problem: str) -> pl.Series:
     """Return `values`, unless a cell that held something has become null."""
     if values.null_count() > cells.null_count():
@@ -127,6 +141,9 @@ def to_number(cells: pl.Series, decimal_comma: bool = False) -> pl.Series:
 def to_integer(cells: pl.Series, decimal_comma: bool = False) -> pl.Series:
     if cells.dtype.is_integer():
         return refuse_unread(cells, cells.cast(pl.Int64, strict=False), "is too large")
+    if cells.dtype == pl.String and not decimal_comma and not has_decimal_commas(cells):
+        problem = "may have a decimal point or a thousands separator; write it without one"
+        refuse(cells, cells.str.contains(r"^\s*[1-9]\d{0,2}\.\d{3}\s*$"), problem)
     numbers = parse_numbers(cells, decimal_comma=decimal_comma, whole=True)
     integers = numbers.set((numbers % 1 != 0).fill_null(False), None).cast(pl.Int64, strict=False)
     return refuse_unread(cells, integers, "is not a whole number")

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from evalkit.frames.cells import CellError, describe, to_boolean, to_text
+from evalkit.frames.cells import MISSING, CellError, describe, folded, parse_numbers, to_text
 from evalkit.frames.literals import as_text, parse_nested
 from evalkit.frames.objects import flatten, nest, plain, text_series, to_series
 from evalkit.frames.schemas import EXPECTED_TOOL, MESSAGE, TOOL_CALL
@@ -20,6 +20,7 @@ _LOOKS_LISTED = r"""^\s*\[\s*(?:['"]|\]\s*$)"""
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\\": "\\", r"\'": "'", r"\"": '"'}
 _SIMPLE_STRING = r"""(?:'(?:[^'\\]|\\[nrt\\'"])*'|"(?:[^"\\]|\\[nrt\\'"])*")"""
 _SIMPLE_LIST = rf"^\[(?:{_SIMPLE_STRING}(?:(?:,\s*|\s+){_SIMPLE_STRING})*)?\]$"
+_FAILED = ("error", "failed")
 _NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function_name", "function")
 _ARGS_KEYS = (
     "args",
@@ -94,6 +95,10 @@ def as_items(value: Any) -> Sequence[Any] | None:
     """The items of a cell that holds a list, the text of one, or names between commas."""
     if isinstance(value, str):
         text = value.strip()
+        if text.lower() in ("none", "无"):
+            return []
+        if text.lower() in MISSING:
+            return None
         if not text.startswith(("[", "{")):
             names = text.translate(str.maketrans(";|\n，、；", ",,,,,,")).split(",")
             return [name.strip() for name in names if name.strip()] or None
@@ -156,10 +161,10 @@ def _assembled(rows: Sequence[Any], dtype: pl.Struct) -> pl.Series:
 
 def _flags(name: str, values: list[Any]) -> pl.Series:
     flags = to_series(name, values)
-    try:
-        return to_boolean(flags)
-    except CellError:  # its rows count items, not traces; an error's text marks an error
-        return to_text(flags) != "false"
+    if flags.dtype == pl.Boolean:
+        return flags
+    # Text that is no verdict is the error's own message.
+    return (parse_numbers(flags, verdicts=True) != 0).fill_null(folded(flags) != "")
 
 
 def _castable(source: pl.DataType, target: pl.Struct) -> bool:
@@ -184,7 +189,7 @@ def _tool(item: Any) -> dict[str, Any]:
     if not isinstance(item, dict) or not isinstance(name := _first(item, _NAME_KEYS), str):
         raise ValueError("has a tool without a name")
     result = _first(item, ("result", "output"))
-    failed = item.get("is_error", bool(item["error"]) if "error" in item else None)
+    failed = _failed(item)
     return {
         "id": _first(item, ("id", "call_id", "tool_call_id")),
         "name": name,
@@ -194,6 +199,14 @@ def _tool(item: Any) -> dict[str, Any]:
         "answered": item.get("answered", True if result is not None or failed else None),
         "is_error": failed,
     }
+
+
+def _failed(call: dict[str, Any]) -> Any:
+    if (flag := _first(call, ("is_error", "isError"))) is not None:
+        return flag
+    if call.get("error") or call.get("success") is False or call.get("status") in _FAILED:
+        return True
+    return False if "error" in call or call.get("success") is True else None
 
 
 def _message(item: Any) -> dict[str, Any]:

@@ -72,6 +72,8 @@ def _parse(text: str, day_first: bool) -> datetime | None:
     from dateutil import parser
 
     text = re.sub(r"\s*[年月]\s*", "-", text[:100]).replace("日", " ").strip()
+    text = re.sub(r"[时点分]\s*(?=\d)", ":", text).rstrip("分秒")
+    text = re.sub(r"上午\s*(\S+)", r" \1 AM", re.sub(r"下午\s*(\S+)", r" \1 PM", text))
     text = re.sub(r"(?:GMT|UTC)(?=[+-])|\(.*\)", "", text)  # dateutil reverses GMT+8
     day_first = day_first and not text[:4].isdigit()
     try:

@@ -20,7 +20,11 @@ _LISTS: dict[str, Callable[[str, Cells], pl.Series]] = {
     "tool_calls": lists.to_tool_calls,
     "messages": lists.to_messages,
 }
-_NO_ERROR = (*MISSING, "false", "no", "0", "0.0", "{}", "[]", "无")
+_NO_ERROR = (
+    *MISSING,
+    *("false", "no", "n", "0", "0.0", "{}", "[]", "ok", "success", "no error"),
+    *("无", "否", "没有", "正常", "成功"),
+)
 
 
 def conform_traces(frame: pl.DataFrame, ledger: IdLedger | None = None) -> pl.DataFrame:

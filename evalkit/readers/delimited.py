@@ -7,11 +7,10 @@ from itertools import chain, pairwise
 import polars as pl
 
 from evalkit.errors import ReadError
-from evalkit.frames.cells import has_decimal_commas
 from evalkit.readers import streams
 from evalkit.readers.dialect import Dialect, after_lines, sniff
 from evalkit.readers.json_records import Report
-from evalkit.readers.sheets import data_rows
+from evalkit.readers.sheets import data_rows, uses_decimal_commas
 from evalkit.readers.streams import Block
 from evalkit.readers.table import LINE, Table
 
@@ -50,8 +49,7 @@ def read_delimited(
             frame = data_rows(frame, place, first=index == 0, last=following is None)
         columns = {name: _tidied(frame[name], dialect, exported) for name in dialect.names}
         if dialect.separator != b",":
-            samples = (cells.head(2000) for cells in columns.values())
-            decimal_comma = decimal_comma or any(map(has_decimal_commas, samples))
+            decimal_comma = decimal_comma or uses_decimal_commas(columns)
         untyped = set(dialect.names) - dialect.text_columns
         yield Table(dict(columns), frame[LINE], untyped, decimal_comma)
 

@@ -27,6 +27,8 @@ def write(frame: Frame, path: str | os.PathLike[str]) -> Path:
     Null and empty text stay distinct, and no spreadsheet will take text for a formula. A
     LazyFrame streams into Parquet and JSON lines. The file appears only once it is complete.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError("Give the frame and then the path, as in write(scores, 'scores.csv').")
     path = Path(path).expanduser()
     name = path.name.lower()
     suffix, zipped = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
@@ -71,6 +73,11 @@ def _flat(frame: pl.LazyFrame) -> pl.DataFrame:
         else to_text(cells)
         for cells in frame.collect()
     )
+
+
+def _without_bytes(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """polars can't write bytes as JSON. They become Base64."""
+    return frame.with_columns(pl.col(pl.Binary).bin.encode("base64"))
 
 
 def _quoted(text: pl.Series) -> pl.Series:
@@ -122,8 +129,8 @@ def _workbook(frame: pl.LazyFrame, file: IO[bytes]) -> None:
 
 _WRITERS: dict[str, Callable[[pl.LazyFrame, IO[bytes]], object]] = {
     ".parquet": lambda frame, file: frame.sink_parquet(file),
-    ".jsonl": lambda frame, file: frame.sink_ndjson(file),
-    ".json": lambda frame, file: frame.collect().write_json(file),
+    ".jsonl": lambda frame, file: _without_bytes(frame).sink_ndjson(file),
+    ".json": lambda frame, file: _without_bytes(frame).collect().write_json(file),
     ".csv": _delimited(","),
     ".tsv": _delimited("\t"),
     ".xlsx": _workbook,

@@ -9,11 +9,12 @@ import polars as pl
 
 from evalkit.frames.schemas import LABELS, SCORES, TRACES
 from evalkit.readers.json_records import Records
-from evalkit.readers.names import KNOWN_NAMES, plain_name
+from evalkit.readers.names import KNOWN_NAMES, TRACE_NAMES, plain_name, recognise
 from evalkit.readers.sheets import UNNAMED
 from evalkit.readers.source import Source
 from evalkit.readers.table import Table
 
+_TEXT = {"input", "output"}
 _WRAPPERS = re.compile(
     "data|rows|records|results|items|traces|runs|samples|examples|(test)?cases|scores|labels"
 )
@@ -23,14 +24,14 @@ def has_schema(names: Any, schema: pl.Schema) -> bool:
     return all(name in names for name in schema)
 
 
-def _is_ours(names: Any) -> bool:
+def is_ours(names: Any) -> bool:
     return any(has_schema(names, schema) for schema in (TRACES, SCORES, LABELS))
 
 
 def is_export(source: Source) -> bool:
     """Whether the source holds one of evalkit's own frames."""
     first = next(iter(source.peek()), None)
-    return isinstance(first, dict) and _is_ours(first)
+    return isinstance(first, dict) and is_ours(first)
 
 
 def read_table(source: Source) -> Iterator[Table]:
@@ -57,7 +58,7 @@ def _without_margins(table: Table) -> Table:
         return cells.null_count() == len(cells) or (
             counts is not None
             and not counts.has_nulls()
-            and (_is_ours(table.columns) or (counts[0] == 0 and (counts.diff() == 1).all()))
+            and (is_ours(table.columns) or (counts[0] == 0 and (counts.diff() == 1).all()))
         )
 
     columns = {name: cells for name, cells in table.columns.items() if not is_margin(name, cells)}
@@ -88,14 +89,27 @@ def _unwrapped(document: Any) -> list[Any]:
         and not any(map(_has_objects, cells[:1]))
     ):
         return [dict(zip(document, row, strict=True)) for row in zip(*cells, strict=True)]
-    lists = [
+    found = _ours(document)
+    lists: list[list[Any]] = [
         cell
         for key, cell in document.items()
         if _has_objects(cell)
-        if _WRAPPERS.fullmatch(plain_name(str(key))) or (len(document) == 1 and not known)
+        if _WRAPPERS.fullmatch(plain_name(str(key)))
+        or (len(document) == 1 and not known)
+        or (key not in known and _TEXT.isdisjoint(found) and _TEXT.issubset(_ours(cell[0])))
     ]
     content = {"input", "output", "question", "messages", "traj", "label", "score"} & set(document)
-    return lists[0] if len(lists) == 1 and not content else [document]
+    if len(lists) != 1 or content:
+        return [document]
+    # A file for each model names it once, and the models must not be pooled.
+    variant = document.get(found.get("variant"))
+    if isinstance(variant, str) and "variant" not in _ours(lists[0][0]):
+        return [{"variant": variant} | row for row in lists[0]]
+    return lists[0]
+
+
+def _ours(record: dict[Any, Any]) -> dict[str, str]:
+    return recognise(map(str, record), TRACE_NAMES, (), "")[0]
 
 
 def _has_objects(cell: Any) -> bool:

@@ -125,15 +125,14 @@ def _leniently(data: bytes, broken: Report) -> Records:
 
 
 def is_json(head: bytes, suffix: str) -> bool:
-    start = head.lstrip()[:1]
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return bool(start)
+        return suffix != ".json" or bool(head.strip())  # no lines is how no rows are written
     return bool(re.match(rb'\s*(?:\{\s*["}]|\[\s*[][{])', head))
 
 
 def is_lines(head: bytes, suffix: str) -> bool:
     """Whether JSON text has one record a line, rather than being one document."""
-    first, *others = head.strip().splitlines()
+    first, *others = head.strip().splitlines() or [b""]
     if not others:
         return suffix != ".json" and (suffix in (".jsonl", ".ndjson") or first.startswith(b"{"))
     if _is_whole(first):

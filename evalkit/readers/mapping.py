@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -10,7 +12,9 @@ import polars as pl
 from evalkit.errors import ArgumentError, ReadError
 from evalkit.frames.lists import Cells, python_values
 from evalkit.frames.literals import parse_nested
+from evalkit.readers.flat import is_ours
 from evalkit.readers.names import (
+    KNOWN_NAMES,
     TRACE_NAMES,
     Aliases,
     AmbiguousColumnError,
@@ -52,10 +56,14 @@ class Renamer:
         self._seen: dict[str, None] = {}
         self._unfit: set[str] = set()
         self._reached: set[str] = set()
+        self._first_names: dict[str, str] = {}  # by meaning
+        self._distinct: set[str] = set()
 
     def rename(self, table: Table) -> Table:
+        if not is_ours(table.columns):
+            table = self._respelled(table)
         fresh = [name for name in table.columns if name not in self._seen]
-        self._unfit |= {name for name in fresh if _is_plain_chat(name, table.columns[name])}
+        self._unfit |= {name for name in fresh if _is_namesake(name, table.columns[name])}
         self._seen |= dict.fromkeys(fresh)
         picked, moved = self._asked_for(table)
         free = [name for name in self._seen if name not in moved and name not in self._unfit]
@@ -67,19 +75,52 @@ class Renamer:
         moved |= set(found.values())
         for name, cells in table.columns.items():
             if name not in moved:
-                displaced = name in picked or name in self.aliases
-                picked[f"{name}_original" if displaced else name] = cells
+                kept = f"{name}_original" if name in self.aliases else name
+                while kept in picked:
+                    kept += "_original"
+                picked[kept] = cells
         return replace(table, columns=picked)
 
     def finish(self) -> None:
         """Refuse a name in `columns=` that no record had."""
-        for theirs in self.columns.values():
-            for path in [theirs] if isinstance(theirs, str) else theirs or ():
-                if path not in self._reached and self._seen:
-                    raise ReadError(f"{self.source.name} has no {path!r}. {self.listing()}")
+        for path in self._paths():
+            if path not in self._reached and self._seen:
+                raise ReadError(f"{self.source.name} has no {path!r}. {self.listing()}")
 
     def listing(self) -> str:
         return f"Its columns are: {', '.join(name[:60] for name in list(self._seen)[:60])}."
+
+    def _respelled(self, table: Table) -> Table:
+        """Make one column of names that mean the same, as long as no record has two of them."""
+        columns = dict(table.columns)
+        for name, cells in table.columns.items():
+            meaning = self._meanings.get(plain_name(name))
+            first = self._first_names.setdefault(meaning, name) if meaning else name
+            if first == name or name in self._distinct:
+                continue
+            if first in columns:
+                both = (values(_split(n, columns[n], table.untyped)) for n in (first, name))
+                pairs = list(zip(*both, strict=True))
+                if any(one is not None and other is not None for one, other in pairs):
+                    self._distinct.add(name)
+                    continue
+                cells = [other if one is None else one for one, other in pairs]
+            columns[first] = cells
+            del columns[name]
+        return replace(table, columns=columns)
+
+    @cached_property
+    def _meanings(self) -> dict[str, str]:
+        meanings = {name: name for name in KNOWN_NAMES}
+        for ours, theirs in self.aliases.items():
+            if ours not in self.columns:
+                meanings |= dict.fromkeys(theirs.split("/")[0].split(), plain_name(ours))
+        asked = [plain_name(path) for path in self._paths()]
+        return meanings | {name: f"asked {name}" for name in asked}
+
+    def _paths(self) -> list[str]:
+        listed = ([each] if isinstance(each, str) else each or () for each in self.columns.values())
+        return list(chain.from_iterable(listed))
 
     def _asked_for(self, table: Table) -> tuple[dict[str, Cells], set[str]]:
         picked: dict[str, Cells] = {}
@@ -114,8 +155,10 @@ class Renamer:
         return [None] * table.height
 
 
-def _is_plain_chat(name: str, cells: Cells) -> bool:
-    """Whether a column called `conversation`, or the like, holds prose or ids and no messages."""
+def _is_namesake(name: str, cells: Cells) -> bool:
+    """Whether a column named like messages or tool calls holds prose, ids or counts instead."""
+    if plain_name(name) in ("toolcalls", *TRACE_NAMES["tool_calls"].split()):
+        return str(first_value(cells)).strip().removesuffix(".0").isdecimal()
     if plain_name(name) not in TRACE_NAMES["messages"].split():
         return False
     cell = first_value(cells)

@@ -19,14 +19,14 @@ TRACE_NAMES: Aliases = dict.fromkeys(TRACES, "") | {
     "trial": "trialid repeat repetition epoch",
     "parent_id": "parenttraceid",
     "input": "question query userinput userquery usermessage inputs 问题 输入 提问 "
-    "/ prompt instruction problem 提示词 / task 任务",
+    "用户问题 用户输入 / prompt instruction problem 提示词 / task 任务",
     "output": "response prediction completion actualoutput modeloutput modelanswer modelresponse "
     "finalanswer generatedanswer predictedanswer agentresponse generation outputs "
-    "回答 输出 回复 模型回答 模型输出 模型回复",
+    "回答 输出 回复 模型回答 模型输出 模型回复 模型答案 实际输出 实际回答",
     "expected": "expectedanswer expectedanswers expectedoutput expectedresponse groundtruth "
     "groundtruths reference references referenceanswer referenceoutput gold goldanswer goldanswers "
     "goldenanswers correctanswer ideal 参考答案 标准答案 正确答案 期望输出 预期输出 "
-    "/ target answers",
+    "期望答案 预期答案 期望回答 / target answers",
     "expected_tools": "expectedtoolcalls referencetoolcalls 期望工具",
     "context": "contexts retrievedcontexts retrievalcontext 上下文 检索内容 / passages documents",
     "messages": "traj trajectory conversation conversations 对话 / transcript dialogue chat",

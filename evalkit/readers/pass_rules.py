@@ -28,6 +28,8 @@ _COMPARISON = re.compile(rf"\s*({'|'.join(_COMPARISONS)})\s*(-?\d*\.?\d+)\s*")
 _MEANS_BAD = re.compile(
     r"(is|has|是否有?|有)?(halluc|toxic|unsafe|harmful|error|fail|wrong|incorrect|bad|幻觉|错误)"
 )
+# These stand for every spelling of their verdict. "good" doesn't: it may be a grade above "ok".
+_YES_OR_NO = ["yes", "no", "true", "false", "pass", "fail", "是", "否", "通过", "不通过"]
 _UNREAD = "is neither pass, fail nor a rating; list the passing values in `pass_when=`"
 
 
@@ -46,7 +48,16 @@ def read_cells(cells: pl.Series, pass_when: PassWhen, decimal_comma: bool) -> pl
             parse_numbers(cells, decimal_comma=decimal_comma).count() == folded(cells).count()
         )
         return cells if cells.dtype == pl.Boolean else numbers if is_rating else words
-    return folded(cells)
+    return _words(cells, pass_when)
+
+
+def _words(cells: pl.Series, pass_when: PassWhen) -> pl.Series:
+    """Folded text, in which a passing word such as "none" is no mark of absence."""
+    plain = to_text(cells).str.strip_chars().str.to_lowercase()
+    passing = [str(value).strip().lower() for value in _listed(pass_when)]
+    return plain.zip_with(plain.is_in(passing).fill_null(False), folded(cells)).str.normalize(
+        "NFKC"
+    )
 
 
 def judged(values: pl.Series, pass_when: PassWhen, column: str, place: str) -> pl.Series:
@@ -66,7 +77,10 @@ def judged(values: pl.Series, pass_when: PassWhen, column: str, place: str) -> p
         return _applied(values, pass_when, column)
     passing = pl.Series([str(value) for value in _listed(pass_when)], dtype=pl.String)
     if _takes_words(pass_when):
-        passed = values.is_in(folded(passing).implode())
+        words = _words(passing, pass_when)
+        meant = parse_numbers(words.filter(words.is_in(_YES_OR_NO)), verdicts=True)
+        spelled_otherwise = parse_numbers(values, verdicts=True).is_in(meant.implode())
+        passed = values.is_in(words.implode()) | spelled_otherwise.fill_null(False)
         if len(values) and not passed.any():
             seen = ", ".join(values.unique(maintain_order=True).head(10))
             raise ArgumentError(f"No label matches pass_when={pass_when!r}. They are: {seen}.")
@@ -94,8 +108,10 @@ def _listed(pass_when: Any) -> list[Any]:
 def _takes_words(pass_when: PassWhen) -> bool:
     if isinstance(pass_when, pl.Expr) or callable(pass_when):
         return True
-    listed = pl.Series([str(value) for value in _listed(pass_when)], dtype=pl.String)
-    return parse_numbers(listed, verdicts=True).has_nulls()
+    if isinstance(pass_when, str) and pass_when.strip().lower() in _YES_OR_NO:
+        return False
+    listed = [str(value) for value in _listed(pass_when) if not isinstance(value, bool)]
+    return parse_numbers(pl.Series(listed, dtype=pl.String)).has_nulls()
 
 
 def _applied(values: pl.Series, rule: pl.Expr | Callable[[Any], Any], column: str) -> pl.Series:

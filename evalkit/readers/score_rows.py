@@ -28,10 +28,17 @@ from evalkit.readers.traces import typed
 NAMES = {**TRACE_NAMES, **SCORE_NAMES}
 WRITTEN = "__written__"  # the cell as text, where it is not a number
 SCALED = "__scaled__"  # the row is evalkit's own, so its score is on 0-1 already
+SHARE = "__share__"  # the cell was a verdict or a percentage, which no scale applies to
 
 _CONTENT = [name for name in TRACES if name not in COPIED_TO_SCORES]
-_REASONS = ("reason", "explanation")
-_STATUSES = {"success": "ok", "completed": "ok", "failed": "error", "skip": "skipped"}
+_REASONS = ("reason", "explanation", "理由", "原因")
+_VERDICTS = ["pass", "passed", "fail", "通过", "不通过", "未通过"]
+_STATUSES: dict[str, str | None] = {
+    "success": "ok",
+    "completed": "ok",
+    "failed": "error",
+    "skip": "skipped",
+}
 
 
 def score_rows(
@@ -84,6 +91,13 @@ def _long(found: list[Table], source: Source, columns: Columns, exported: bool) 
             f"{source.name} doesn't say which trace each score is for. {renamer.listing()} "
             "Name the column, as in columns={'trace_id': 'run'}."
         )
+    if not rows["run_failed"].count():  # on a score's own row, an error may well be the scorer's
+        failed = pl.col("error").is_not_null()
+        rows = rows.with_columns(
+            status=pl.when(failed).then(pl.lit("error")).otherwise("status"),
+            reason=pl.coalesce("error", "reason"),
+            run_failed=False,
+        )
     rows = _with_failures(with_ids(rows, ["scorer"])).with_columns(pl.lit(exported).alias(SCALED))
     rows = rows.drop(name for name in _CONTENT if not (exported and name in renamer.origins))
     return rows[
@@ -102,8 +116,10 @@ def _long_rows(table: Table, flat: bool) -> pl.DataFrame:
     scorer, status = convert.to_name(cells("scorer")), cells("status")
     convert.refuse(scorer, scorer.is_null(), "names no scorer")
     if not convert.to_text(status).is_in(get_args(Status)).all():
-        status = convert.folded(status).replace(_STATUSES)
-        status = status.set(status.is_in(["pass", "passed", "fail"]).fill_null(False), None)
+        status = convert.folded(status)
+        # Beside "passed", "failed" is a low score's verdict; beside "completed", the scorer's fate.
+        verdicts = [*_VERDICTS, "failed"] if status.is_in(_VERDICTS).any() else []
+        status = status.replace(_STATUSES | dict.fromkeys(verdicts))
     readers: dict[Any, Any] = {
         pl.String: convert.to_text,
         pl.Boolean: convert.to_boolean,
@@ -129,7 +145,7 @@ def _values(cells: pl.Series, decimal_comma: bool) -> list[pl.Series]:
     written = pl.Series(dtype=pl.String).clear(len(cells))
     if numbers.null_count() > cells.null_count():
         written = convert.to_text(cells).set(numbers.is_not_null(), None)
-    return [numbers.alias("score"), written.alias(WRITTEN)]
+    return [numbers.alias("score"), written.alias(WRITTEN), convert.is_share(cells).alias(SHARE)]
 
 
 def _with_failures(rows: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,8 @@ from evalkit.readers.mapping import Columns, check_columns
 from evalkit.readers.merging import stacked
 from evalkit.readers.names import find_column, plain_name
 from evalkit.readers.reading import OnError, Reading, collector_paused
-from evalkit.readers.score_rows import NAMES, SCALED, WRITTEN, score_rows
+from evalkit.readers.score_rows import NAMES, SCALED, SHARE, WRITTEN, score_rows
+from evalkit.readers.source import Source
 
 Scale = tuple[float, float]
 
@@ -29,6 +30,7 @@ _BOUNDS = ("scale_min", "scale_max")
 _WORKING: dict[str, Any] = {
     WRITTEN: pl.String,
     SCALED: pl.Boolean,
+    SHARE: pl.Boolean,
     **dict.fromkeys(_BOUNDS, pl.Float64),
 }
 
@@ -58,7 +60,7 @@ def read_scores(
     with collector_paused():
         found = [score_rows(*group, columns, list(kinds) or None) for group in reading.groups()]
     frames = [frame for frame in found if frame is not None]
-    if not frames and reading.parts != [[]]:
+    if not frames and not all(Source(part, reading.options).is_empty for part in reading.parts):
         raise ReadError(f"{reading.name} holds no scores. `read_traces` reads its traces.")
     rows = stacked(frames) if frames else pl.DataFrame()
     dtypes = {name: dtype for name, dtype in {**SCORES, **_WORKING}.items() if name not in rows}
@@ -73,7 +75,7 @@ def read_scores(
     scales = {_known(name, present, "scale"): _scale(name, span) for name, span in scales.items()}
     lower = [_known(name, present, "lower_is_better") for name in lower]
     rows = _described(_rescaled(rows, scales, reading.name), present, kinds, lower)
-    spare = [WRITTEN, SCALED, *(() if rows["scale_max"].count() else _BOUNDS)]
+    spare = [WRITTEN, SCALED, SHARE, *(() if rows["scale_max"].count() else _BOUNDS)]
     return rows[[*SCORES, *(name for name in rows.columns if name not in (*SCORES, *spare))]]
 
 
@@ -144,7 +146,7 @@ def _rescaled(rows: pl.DataFrame, scales: dict[str, Scale], place: str) -> pl.Da
         declared = pl.when(~pl.col(SCALED)).then(declared)
         rows = rows.with_columns(pl.coalesce(declared, name).alias(name))
     stated = pl.col("status").fill_null("ok")
-    raw = ~pl.col(SCALED) & high.is_not_null()
+    raw = ~pl.col(SCALED) & ~pl.col(SHARE).fill_null(False) & high.is_not_null()
     share = (
         pl.when(raw).then((value - low.fill_null(0)) / (high - low.fill_null(0))).otherwise(value)
     )

@@ -2,12 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from evalkit.errors import EvalkitWarning, ReadError
-from evalkit.frames.cells import parse_numbers, to_text
+from evalkit.frames.cells import has_decimal_commas, parse_numbers, to_text
+from evalkit.frames.schemas import TRACES
 from evalkit.readers.names import KNOWN_NAMES, TRACE_NAMES, plain_name, recognise
 from evalkit.readers.table import LINE, is_selector
 
@@ -77,6 +78,17 @@ def data_rows(frame: pl.DataFrame, place: str, *, first: bool, last: bool) -> pl
         _left_out(place, frame[LINE][-1], "totals")
         frame = frame.head(-1)
     return frame
+
+
+def uses_decimal_commas(columns: Mapping[str, pl.Series]) -> bool:
+    """Whether the table's numbers show it. An answer such as "1,2" is text, and shows nothing."""
+    found, _ = recognise(columns, TRACE_NAMES, (), "")
+    text = {theirs for ours, theirs in found.items() if not TRACES[ours].is_numeric()}
+    samples = (columns[name].head(2000).drop_nulls() for name in columns if name not in text)
+    return any(
+        has_decimal_commas(cells) and 2 * cells.str.contains(r"^[-+\d.,eE]+$").sum() > len(cells)
+        for cells in samples
+    )
 
 
 def _has_text(names: list[str]) -> bool:

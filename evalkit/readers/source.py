@@ -110,6 +110,10 @@ class Source:
     def is_tabular(self) -> bool:
         return self.kind in ("csv", "parquet", "excel", "frame")
 
+    @property
+    def is_empty(self) -> bool:
+        return self.kind in ("rows", "json_lines") and not (self.head.strip() or self.peek())
+
     def peek(self) -> list[Any]:
         """The first records that can be read. Faults are left for `records` to report."""
         return self._first_records
@@ -166,6 +170,11 @@ class Source:
             yield Table.of_frame(self._data, 1)
         elif self.kind == "parquet":
             yield from self._parquet()
+        elif self.head.startswith(b"SQLite format 3"):
+            raise ReadError(
+                f"{self.name} is a database in no format that the readers know. If it is evalkit's "
+                "store, use ek.Store(path).traces(), .scores() or .labels()."
+            )
         else:
             raise ReadError(
                 f"{self.name} is in no format that evalkit reads. If it is text, name its "

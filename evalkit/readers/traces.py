@@ -2,9 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -25,6 +27,7 @@ from evalkit.readers.source import Source
 from evalkit.readers.table import Table, first_value, values
 
 ToolError = str | re.Pattern[str] | None
+_Files = Iterable[tuple[str, Iterator[pl.DataFrame]]]  # each file's name and batches
 
 _CONTENT = ("input", "output", "messages", "tool_calls", "expected", "trace_id", "sample_id")
 
@@ -74,12 +77,29 @@ def scan_traces(
     source = parts if len(parts) > 1 else parts[0]
     start = partial(Reading, source, format, encoding, on_error, sheet, whole=False)
     mapping, pattern = check_columns(columns, TRACE_NAMES), _pattern(tool_error)
-    firsts = (next(_frames(*group, mapping), None) for group in start().groups())
+    text: set[str] = set()  # the columns that began as text, and stay so
+
+    def opened(reading: Reading) -> _Files:
+        for format, sources in reading.groups():
+            yield sources[0].name, _frames(format, sources, mapping, text)
+
+    reading, specimens, stamp = start(), [_no_traces()], _stamp(parts)
+    begun: list[tuple[Reading, _Files]] = []
     with collector_paused():
-        schema = common_schema([_no_traces(), *(_specimen(f) for f in firsts if f is not None)])
+        for place, frames in opened(reading):
+            first = list(islice(frames, 1))
+            specimens += map(_specimen, first)
+            if len(parts) == 1:  # the first query goes on from here; many files won't fit in memory
+                begun.append((reading, [(place, chain(first, frames))]))
+    schema = common_schema(specimens)
+    text.update(name for name, dtype in schema.items() if dtype == pl.String)
 
     def batches(needed: set[str], _: int | None) -> Generator[pl.DataFrame, None, None]:
-        for frame in _stream(start(), mapping, schema, needed):
+        reading = start()
+        files = opened(reading)
+        with suppress(IndexError):
+            reading, files = begun.pop() if _stamp(parts) == stamp else (reading, files)
+        for frame in _stream(reading, files, schema, needed):
             yield _with_tool_errors(frame, pattern)
 
     return lazy_frame(batches, schema)
@@ -131,15 +151,21 @@ def _frames(
     renamer.finish()
 
 
+def _stamp(parts: list[Any]) -> tuple[int, int] | None:
+    """What shows that a lone file has been written to."""
+    with suppress(AttributeError, OSError):
+        stat = parts[0].stat()
+        return stat.st_size, stat.st_mtime_ns
+    return None
+
+
 def _stream(
-    reading: Reading, columns: Columns, schema: pl.Schema, needed: set[str]
+    reading: Reading, files: _Files, schema: pl.Schema, needed: set[str]
 ) -> Iterator[pl.DataFrame]:
     ledger, rows, known = IdLedger(), 0, set(schema)
-    text = [name for name, dtype in schema.items() if dtype == pl.String]
     wanted = pl.Schema({name: schema[name] for name in schema if name in needed})
-    for format, sources in reading.groups():
-        place = sources[0].name
-        for frame in map(ledger.fill, _each_paused(_frames(format, sources, columns, text))):
+    for place, frames in files:
+        for frame in map(ledger.fill, _each_paused(frames)):
             try:
                 ledger.admit(frame["trace_id"])
             except DataError as error:

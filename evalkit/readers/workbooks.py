@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from evalkit.errors import ReadError
-from evalkit.frames.cells import has_decimal_commas, to_id
+from evalkit.frames.cells import to_id
 from evalkit.readers import streams
 from evalkit.readers.sheets import (
     HEADER_WITHIN,
@@ -18,6 +18,7 @@ from evalkit.readers.sheets import (
     data_rows,
     find_header,
     known_names,
+    uses_decimal_commas,
 )
 from evalkit.readers.table import LINE, Table
 
@@ -25,6 +26,7 @@ EXPORTED_SHEET = "evalkit"  # the name that `write` gives its sheet, whose types
 MAX_CELLS = 50_000_000
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_BOOLEANS = ["true", "false"]
 _CELL = re.compile(rb'<c [^>]*?r="[A-Z]+(\d{1,9})"')
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})(\d+)"[^>/]*>')
 
@@ -104,7 +106,7 @@ def _read_sheet(book: Any, name: str, text: pl.DataFrame, at: int, place: str) -
     frame = text.slice(at + 1)
     frame.columns = names
     exported = name == EXPORTED_SHEET
-    if filled := [index for index, cells in enumerate(frame) if cells.count()]:
+    if filled := [index for index, cells in enumerate(frame) if _may_have_a_type(cells)]:
         # As text, numbers are rounded; so columns of one type are read again as that type.
         options = {
             "header_row": None,
@@ -119,18 +121,25 @@ def _read_sheet(book: Any, name: str, text: pl.DataFrame, at: int, place: str) -
     frame = frame.with_columns(pl.int_range(at + 2, at + 2 + frame.height).alias(LINE))
     if exported:
         return Table.of_frame(frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null())))
+    # Excel has no dates without a time.
+    frame = frame.with_columns(pl.exclude(LINE).str.replace(r"^([\d-]{10}) 00:00:00$", "$1"))
     frame = data_rows(frame, place, first=True, last=True)
-    decimal_comma = any(has_decimal_commas(frame[column]) for column in names)
-    return Table({column: frame[column] for column in names}, frame[LINE], names, decimal_comma)
+    columns = {column: frame[column] for column in names}
+    return Table(dict(columns), frame[LINE], names, uses_decimal_commas(columns))
+
+
+def _may_have_a_type(text: pl.Series) -> bool:
+    numbers = text.cast(pl.Float64, strict=False)
+    return bool(text.count()) and (numbers.count() == text.count() or text.is_in(_BOOLEANS).all())
 
 
 def _exact(cells: pl.Series, text: pl.Series, exported: bool) -> pl.Series:
-    """A column as the sheet shows it. Excel has only floats, and no dates without a time."""
+    """A column as the sheet shows it. Excel has only floats."""
     if cells.null_count() != text.null_count():
         cells = text
-    is_number = cells.dtype.is_float() and not text.is_in(["true", "false"]).any()
+    is_number = cells.dtype.is_float() and not text.is_in(_BOOLEANS).any()
     if not exported:
-        return to_id(cells) if is_number else text.str.replace(r"^([\d-]{10}) 00:00:00$", "$1")
+        return to_id(cells) if is_number else text
     if is_number and ((cells % 1 == 0) & (cells.abs() < 2**63)).all():
         return cells.cast(pl.Int64)
     return cells if is_number or cells.dtype == pl.Boolean else text

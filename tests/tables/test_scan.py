@@ -69,3 +69,19 @@ def test_lines_are_counted_across_blocks(tmp_path):
     text = pl.DataFrame(ROWS).write_csv() + "short,row\n"
     with pytest.raises(ek.ReadError, match="line 182: the row has 2 fields"):
         ek.scan_traces(saved(tmp_path, "a.csv", text)).collect()
+
+
+def test_a_file_is_read_once_unless_it_has_changed(tmp_path, blocks_read):
+    path = saved(tmp_path, "a.jsonl", ROWS)
+    lazy = ek.scan_traces(path)
+    blocks_read.clear()
+    assert lazy.collect().height == 60 and blocks_read[0].first_line > 1
+    assert lazy.collect().height == 60
+    lazy = ek.scan_traces(path)
+    saved(tmp_path, "a.jsonl", ROWS[50:])
+    assert lazy.collect()["n"].to_list() == list(range(50, 60))
+
+
+def test_a_fields_spelling_may_change_from_batch_to_batch(tmp_path):
+    rows = [{key: "x" * 50} for key in ("Output", "output", "Output", "response") for _ in range(9)]
+    assert ek.scan_traces(saved(tmp_path, "a.jsonl", rows)).collect()["output"].count() == 36

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evalkit.cli.files import check_outputs, show_summary
+from evalkit.cli.files import check_outputs, column_map, show_summary
 from evalkit.cli.user_code import load, split_reference
 
 
@@ -31,14 +31,18 @@ def run(
     timeout: Annotated[float, Option(help="Seconds that one run may take.")] = 600,
     keep: Annotated[list[str] | None, Option(help="A column to copy to the scores.")] = None,
     budget_usd: Annotated[float | None, Option(help="The most that judges may spend.")] = None,
+    column: Annotated[list[str] | None, Option(help="OURS=THEIRS: maps a column.")] = None,
+    encoding: Annotated[str | None, Option(help="The text's encoding, if not UTF-8.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
 ) -> None:
     """Run agents on a data set and score them. The same command resumes an interrupted run."""
     import evalkit as ek
+    from evalkit.runs.cases import read_cases
 
     check_outputs([dataset, store], output, traces)
     beside_agents = split_reference(agents)[0]
     result = ek.run(
-        dataset,
+        read_cases(dataset, column_map(column), encoding=encoding, sheet=sheet),
         load(agents, "agents", "agent"),
         load(scorers, "scorers") if scorers else load(beside_agents, "scorers", default=()),
         trials=trials,

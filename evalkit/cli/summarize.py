@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from evalkit.cli.files import check_outputs, scored_runs, show_summary, store_at
+from evalkit.errors import ArgumentError
 
 
 def summarize(
@@ -16,18 +17,35 @@ def summarize(
         list[str] | None, Option(help="In a store: the run; by default the latest with scores.")
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="A file for the table.")] = None,
+    scorer: Annotated[list[str] | None, Option(help="In a file: take only this scorer.")] = None,
+    scale: Annotated[
+        list[str] | None, Option(help="In a file: NAME=LOW:HIGH, the range of a scorer's values.")
+    ] = None,
+    encoding: Annotated[str | None, Option(help="The text's encoding, if not UTF-8.")] = None,
 ) -> None:
     """Print each scorer's mean with its 95% interval, and count what was not scored."""
     import evalkit as ek
 
     check_outputs([scores], output)
     if store := store_at(scores, run):
+        if scorer or scale or encoding:
+            raise ArgumentError(f"{scores} is a store, so the options for files don't apply.")
         runs, frame = scored_runs(store, run)
         typer.echo(f"Run {', '.join(runs)}")
         by = list(dict.fromkeys(["run", *(by or ())])) if len(runs) > 1 else by
     else:
-        frame = ek.read_scores(scores)
+        scales = dict(map(_scale, scale or ()))
+        frame = ek.read_scores(scores, scorers=scorer, scale=scales, encoding=encoding)
     summary = ek.summarize(frame, by=by or None)
     if output:
         ek.write(summary, output)
     show_summary(summary)
+
+
+def _scale(option: str) -> tuple[str, tuple[float, float]]:
+    name, _, span = option.rpartition("=")
+    try:
+        low, high = map(float, span.split(":"))
+    except ValueError:
+        raise ArgumentError(f"--scale is written like gpt4=1:5, not {option!r}.") from None
+    return name, (low, high)

@@ -4,15 +4,18 @@ import asyncio
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 from evalkit.errors import ArgumentError, ModelError
 from evalkit.models.model import Model
+from evalkit.readers.names import TRACE_NAMES, recognise
 from evalkit.runs.identity import agent_version
 from evalkit.runs.observing import Yielded, is_kind
 from evalkit.runs.recording import Recording, name_of
@@ -132,7 +135,7 @@ async def _on_own_thread(work: Callable[[], Any]) -> tuple[Any, BaseException | 
     return await asyncio.wrap_future(future)
 
 
-def as_agents(agents: Any, columns: Collection[str]) -> list[Agent]:
+def as_agents(agents: Any, cases: pl.DataFrame) -> list[Agent]:
     """One agent, a list of them, or a dict by variant, checked against the cases' columns."""
     if not isinstance(agents, Mapping):
         listed = agents if isinstance(agents, list | tuple) else [agents]
@@ -141,20 +144,20 @@ def as_agents(agents: Any, columns: Collection[str]) -> list[Agent]:
             raise ArgumentError("Two agents have one name. Pass a dict: {'v1': ..., 'v2': ...}.")
     if not agents:
         raise ArgumentError("`agents` is empty. Pass a function, a Model, or a dict of them.")
-    return [_agent(str(variant), agent, columns) for variant, agent in agents.items()]
+    return [_agent(str(variant), agent, cases) for variant, agent in agents.items()]
 
 
 def _variant_name(agent: Any) -> str:
     return agent.name if isinstance(agent, Model) else name_of(agent).replace("<lambda>", "agent")
 
 
-def _agent(variant: str, agent: Any, columns: Collection[str]) -> Agent:
+def _agent(variant: str, agent: Any, cases: pl.DataFrame) -> Agent:
     function = _chatting(agent) if isinstance(agent, Model) else agent
     if not callable(function):
         raise ArgumentError(
             f"Agent {variant!r} must be a function or a Model, not {type(agent).__name__}."
         )
-    offered = [*columns, "trial", "variant", "case"]
+    offered = [*cases.columns, "trial", "variant", "case"]
     parameters = list(signature_of(function).parameters.values())
     preset = getattr(function, "keywords", {}) if isinstance(function, functools.partial) else {}
     wants = []
@@ -166,10 +169,20 @@ def _agent(variant: str, agent: Any, columns: Collection[str]) -> Agent:
         elif position == 0 and all(other.name != "input" for other in parameters):
             wants.append((parameter, "input"))
         elif parameter.default is parameter.empty and parameter.kind not in _VARIADIC:
-            raise ArgumentError(
-                f"Agent {variant!r} takes `{parameter.name}`, which the data set lacks. "
-                f"It can ask for: {', '.join(offered)}."
-            )
+            # Reading the data set has renamed a column such as `question`.
+            renamed = next(iter(recognise([parameter.name], TRACE_NAMES, (), "")[0]), "")
+            if renamed not in cases.columns or not cases[renamed].count():
+                raise ArgumentError(
+                    f"Agent {variant!r} takes `{parameter.name}`, which the data set lacks. "
+                    f"It can ask for: {', '.join(offered)}."
+                )
+            wants.append((parameter, renamed))
+    asks = any(column == "input" and each.default is each.empty for each, column in wants)
+    if asks and not cases["input"].count():
+        raise ArgumentError(
+            f"Agent {variant!r} takes the `input`, and no case has one. Give a column that name, "
+            f"or name the parameter after one of: {', '.join(c.name for c in cases if c.count())}."
+        )
     return Agent(variant, function, agent_version(agent), wants)
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from evalkit.errors import DataError
 from evalkit.frames.schemas import TRACES
+from evalkit.readers.mapping import Columns
 from evalkit.readers.traces import read_traces
 from evalkit.runs.tables import json_safe
 
@@ -17,16 +18,20 @@ OF_A_RUN = {*TRACES, "run", "step_function", "case_version"} - {*CASE_COLUMNS}
 # A data set has no results: its "answer" is the right one, its "model" or "cost" a plain column.
 _UNFILLED = dict.fromkeys(["output", "variant", "cost_usd", "started_at"])
 _DISPLACED = [f"{name}_original" for name in _UNFILLED if name != "output"]
+_RESULTS = ("output_original", "messages")
+_NAMESAKES = OF_A_RUN - {"trace_id", "case_version"}
 _ENCODER = msgspec.json.Encoder(order="sorted")
 
 
 def load_cases(dataset: Any) -> pl.DataFrame:
     """`CASE_COLUMNS`, `suite`, `case_version` and the user's own columns."""
-    if isinstance(dataset, Mapping) and dataset:
-        suites = [_read(part).with_columns(suite=pl.lit(str(n))) for n, part in dataset.items()]
+    if isinstance(dataset, Mapping) and dataset and not _is_columns(dataset):
+        suites = [
+            read_cases(part).with_columns(suite=pl.lit(str(n))) for n, part in dataset.items()
+        ]
         cases = pl.concat(suites, how="diagonal_relaxed")
     else:
-        cases = _read(dataset)
+        cases = read_cases(dataset)
     suite = pl.col("suite").cast(pl.String) if "suite" in cases.columns else pl.lit(None, pl.String)
     cases = cases.with_columns(suite=suite)
     # Suites that each count their cases from 1 must not merge into one sample.
@@ -38,12 +43,26 @@ def load_cases(dataset: Any) -> pl.DataFrame:
     )
 
 
-def _read(dataset: Any) -> pl.DataFrame:
+def _is_columns(dataset: Mapping[Any, Any]) -> bool:
+    """Whether a dict is one case or a table's columns, rather than suites."""
+    return not {"input", "question", "问题"}.isdisjoint(dataset)
+
+
+def read_cases(dataset: Any, columns: Columns | None = None, **options: Any) -> pl.DataFrame:
+    """One suite's cases. `columns` and `options` are those of `read_traces`."""
     if isinstance(dataset, list | tuple):
         dataset = [{"input": case} if isinstance(case, str) else case for case in dataset]
     empty = isinstance(dataset, list | Mapping) and not dataset
-    if empty or (traces := read_traces(dataset, columns=_UNFILLED)).is_empty():
+    columns = {**_UNFILLED, **(columns or {})}
+    if empty or (traces := read_traces(dataset, columns=columns, **options)).is_empty():
         raise DataError("The data set has no cases.")
+    if not any(traces[name].count() for name in traces.columns if name in _RESULTS):
+        # Nothing has run, so a column such as `steps` or `error` is the user's own.
+        filled = [cells.name for cells in traces if cells.count()]
+        own = [name for name in filled if name in _NAMESAKES and f"{name}_original" not in traces]
+        renamed = traces.rename({name: f"{name}_original" for name in own})
+        blank = [name for name in (*_DISPLACED, "output_original") if name not in filled]
+        return renamed.drop(*OF_A_RUN, *blank, strict=False)
     # A conversation is a case up to its last question: what follows is the answer.
     roles = pl.col("messages").list.eval(pl.element().struct.field("role") == "user")
     asked = pl.col("messages").list.head(roles.list.len() - roles.list.reverse().list.arg_max())

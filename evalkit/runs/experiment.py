@@ -89,6 +89,8 @@ async def arun(
         raise ArgumentError(f"`timeout` must be seconds above 0, or None, not {timeout!r}.")
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise ArgumentError(f"`name` must be non-empty text, not {name!r}.")
+    if not isinstance(step_scorers, Mapping | None):
+        raise ArgumentError("`step_scorers` must be a dict, as in {'retrieve': [...]}.")
     whole, steps = optional_scorers(scorers), StepScorers(step_scorers)
     cases = load_cases(dataset)
     keep = [keep] if isinstance(keep, str) else list(keep)
@@ -97,7 +99,7 @@ async def arun(
     with Session(budget_usd, progress) as session:
         if whole:
             _check_before_paying(Job.of(whole, keep), cases, session)
-        runner = Runner(cases, as_agents(agents, cases.columns), trials, steps)
+        runner = Runner(cases, as_agents(agents, cases), trials, steps)
         runner.open(None if store is None else Store(store), name)
         try:
             traces = await runner.run(concurrency, timeout, progress)

@@ -22,6 +22,8 @@ _USAGE = ("input_tokens", "output_tokens", "cost_usd")
 # What an agent may say of its own run. It has no say over which case that is, or what is expected.
 REPORTED = ("output", "context", "messages", "tool_calls", *_USAGE, "steps", "error")
 _NOT_REPORTED = {*TRACES, "run", "suite", "case_version", "step_function"} - {*REPORTED}
+# So a key such as `query` or `timestamp` is the agent's own, and can't fail its run.
+_UNREAD = dict.fromkeys(name for name in TRACES if name not in REPORTED)
 
 
 def records_of(
@@ -112,7 +114,7 @@ def _reported(value: Any) -> list[Record]:
         whole = value[-1] if _is_trace(value[-1]) else _messages(map(_chunk_text, value))
         return _reported(whole)
     if _is_trace(value):
-        return _read([snapshot(dict(value))])
+        return _read([snapshot(dict(value))], None if "events" in value else _UNREAD)
     if is_frame(value) and "output" in value.columns:
         return _read(value)
     if not isinstance(value, Yielded) and is_conversation(value):
@@ -156,12 +158,13 @@ def _messages(items: Iterable[Any]) -> list[Any]:
     return messages
 
 
-def _read(source: Any) -> list[Record]:
+def _read(source: Any, columns: Mapping[str, None] | None = None) -> list[Record]:
     from evalkit.readers.traces import read_traces
 
-    rows = read_traces(source).to_dicts()
+    rows = read_traces(source, columns=columns).to_dicts()
     runs = [row for row in rows if row["parent_id"] is None] or rows[:1]
     if len(runs) != 1:
         raise ReadError(f"It holds {len(runs)} traces, and one run makes one.")
-    fields = {name: value for name, value in runs[0].items() if name not in _NOT_REPORTED}
+    ignored = {*_NOT_REPORTED, *(f"{name}_original" for name in columns or ())}
+    fields = {name: value for name, value in runs[0].items() if name not in ignored}
     return [fields, *(row for row in rows if row is not runs[0])]

@@ -148,7 +148,8 @@ class Store:
         from evalkit.readers.labels import read_labels
 
         frame = read_labels(labels, **options)
-        require_columns(frame, ["trace_id"], "labels")
+        if frame["trace_id"].has_nulls():
+            raise DataError("A stored label needs its `trace_id`; `traces()` gives each sample's.")
         frame = pl.concat([pl.DataFrame(schema=LABELS).drop("label"), frame], how="diagonal")
         frame = frame.select(*LABELS, is_rating=frame["label"].dtype != pl.Boolean)
         rows = redacted(frame).with_columns(pl.col("rater").fill_null("")).rows()

@@ -63,6 +63,8 @@ def split(data: Any, shares: Mapping[str, float], *, seed: int = 0) -> dict[str,
     rows = to_polars(data) if is_frame(data) else None
     if rows is None or "sample_id" not in rows.columns:
         rows = load_cases(data)
+        if "output_original" in rows.columns and not isinstance(data, Mapping):
+            rows = read_traces(data)  # traces keep their outputs and variants
     ids = rows["sample_id"].cast(pl.String)
     # Salted, or a sampled scorer would score only the first part.
     draws = {id_: int(digest(["split", seed, id_]), 16) / 2**48 for id_ in ids.unique()}

@@ -1,6 +1,7 @@
 """Python values to columns, without losing any."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -22,18 +23,27 @@ def to_series(name: str, values: Sequence[Any]) -> pl.Series:
 
 
 def text_series(values: Sequence[Any]) -> pl.Series:
-    if not set(map(type, values)) <= {str, _NONE}:
-        values = list(map(as_text, values))
-    return pl.Series(values, dtype=pl.String)
+    # polars picks its converter by the first value, and the one for text refuses anything else.
+    if type(next((value for value in values if value is not None), "")) is str:
+        with suppress(TypeError):
+            return pl.Series(values, dtype=pl.String)
+    return pl.Series(list(map(as_text, values)), dtype=pl.String)
 
 
 def nest(items: pl.Series, rows: Sequence[Sequence[Any] | None]) -> pl.Series:
     """Cut `items` into lists as long as `rows`. Twenty times faster than a list of lists."""
-    if not rows:
+    return cut(items, lengths(rows))
+
+
+def lengths(rows: Sequence[Sequence[Any] | None]) -> list[int | None]:
+    return [None if row is None else len(row) for row in rows]
+
+
+def cut(items: pl.Series, counts: Sequence[int | None]) -> pl.Series:
+    """Lists that take `counts` of `items` in turn."""
+    if not counts:
         return pl.Series(dtype=pl.List(items.dtype))
-    sizes = pl.DataFrame(
-        {"size": [None if row is None else len(row) for row in rows]}, {"size": pl.Int64}
-    )
+    sizes = pl.Series("size", counts, pl.Int64).to_frame()
     size = pl.col("size").fill_null(0)
     lists = pl.lit(items.implode()).list.slice(size.cum_sum() - size, size)
     return sizes.select(pl.when(pl.col("size").is_not_null()).then(lists)).to_series()

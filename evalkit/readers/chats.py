@@ -6,7 +6,7 @@ from typing import Any
 from evalkit.errors import ReadError
 from evalkit.readers.exchanges import exchange, is_response, read_exchanges
 from evalkit.readers.formats import Batch, Format
-from evalkit.readers.messages import Conversation, add_messages, conversation_fields
+from evalkit.readers.messages import Conversation, add_messages, conversation_row, packed
 from evalkit.readers.messages.shapes import is_message, message_list, role_of
 from evalkit.readers.messages.values import Record, first, text
 from evalkit.readers.passes import each
@@ -57,9 +57,9 @@ def _are_messages(records: list[Any]) -> bool:
 def _read(source: Source) -> Iterable[Batch]:
     records = source.peek()
     if _are_lists(records):
-        return each(source, _of_a_list)
+        return packed(each(source, _of_a_list))
     if _are_messages(records) and not all(map(is_response, records)):
-        return _one_per_thread(source)
+        return packed(_one_per_thread(source))
     return read_exchanges(source)
 
 
@@ -70,7 +70,7 @@ def _is_table(source: Source) -> bool:
 
 
 def _of_a_list(messages: Any, line: int) -> Record:
-    fields = conversation_fields(messages)
+    fields = conversation_row(messages)
     if messages and not fields["messages"]:
         raise ReadError("the record holds no messages")
     fields[LINE] = line

@@ -1,5 +1,6 @@
 """Flat rows that hold a conversation."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from evalkit.frames.cells import CellError, describe
 from evalkit.frames.lists import python_values
 from evalkit.frames.literals import parse_nested
-from evalkit.readers.messages import conversation_fields, is_conversation
+from evalkit.readers.messages import as_dicts, conversation_row, is_conversation, packed
 from evalkit.readers.messages.usage import tokens
 from evalkit.readers.messages.values import decoded
 from evalkit.readers.source import SHAPE_ERRORS, explain
@@ -21,22 +22,29 @@ def with_conversations(table: Table) -> Table:
         return table
     if name == "input" and not _is_prompt(first_value(table.columns[name])):
         return table
-    rows, problems = [], {}
-    for index, cell in enumerate(python_values(table.columns[name])):
-        try:
-            rows.append(_fields(cell) if name == "messages" else _prompt_fields(cell))
-        except SHAPE_ERRORS as error:
-            problems[index] = describe(name, cell, f"is not a conversation: {explain(error)}")
-    if problems:
-        raise CellError(problems)
+    rows = _rows(name, python_values(table.columns[name]))
+    if "tool_calls" in table.columns:  # to be merged with the row's own, one cell at a time
+        found = Table.of_dicts(list(map(as_dicts, rows))).columns
+    else:
+        found = {k: v for part in packed(rows, table.height + 1) for k, v in part.columns.items()}
     columns = table.columns | {name: [None] * table.height}
-    for key in {key for row in rows for key in row}:
-        derived = [row.get(key) for row in rows]
-        if key in columns:
+    for key, derived in found.items():
+        if key in columns and key != name:
             pairs = zip(values(columns[key]), derived, strict=True)
             derived = [value if own is None else own for own, value in pairs]
         columns[key] = derived
     return replace(table, columns=columns)
+
+
+def _rows(name: str, cells: Sequence[Any]) -> Iterator[dict[str, Any]]:
+    problems = {}
+    for index, cell in enumerate(cells):
+        try:
+            yield _fields(cell) if name == "messages" else _prompt_fields(cell)
+        except SHAPE_ERRORS as error:
+            problems[index] = describe(name, cell, f"is not a conversation: {explain(error)}")
+    if problems:
+        raise CellError(problems)
 
 
 def with_usage(table: Table) -> Table:
@@ -51,7 +59,7 @@ def with_usage(table: Table) -> Table:
 def _fields(cell: Any) -> dict[str, Any]:
     if isinstance(cell, str):
         cell = parse_nested(cell) if cell.strip() else None
-    return {} if cell is None or cell != cell else conversation_fields(cell)
+    return {} if cell is None or cell != cell else conversation_row(cell)
 
 
 def _is_prompt(cell: Any) -> bool:
@@ -67,7 +75,7 @@ def _prompt_fields(cell: Any) -> dict[str, Any]:
         return {"input": cell}
     fields = _fields(cell)
     messages = fields["messages"] or []
-    if messages and messages[-1]["role"] != "user" and fields["output"] is not None:
+    if messages and messages[-1].role != "user" and fields["output"] is not None:
         return fields
-    asked = [message["content"] for message in messages if message["role"] == "user"]
+    asked = [message.content for message in messages if message.role == "user"]
     return {"input": asked[-1] if asked else fields["input"], "messages": messages}

@@ -2,18 +2,21 @@
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from evalkit.readers.messages import Conversation, add_messages
+from evalkit.readers.messages import Conversation, add_messages, as_dicts, packed
+from evalkit.readers.messages.conversation import Call
+from evalkit.readers.messages.packing import PACKED
 from evalkit.readers.messages.shapes import after_last_reply, message_list, role_of
 from evalkit.readers.messages.values import Record, decoded, dig, first, mapping, microseconds, text
 from evalkit.readers.passes import each
 from evalkit.readers.source import LINE, Source
+from evalkit.readers.table import Table
 
 _ENVELOPE = frozenset(("request", "response", "result", "body", "error", "id", "custom_id"))
 _SPEAKERS = ("user", "assistant")
-_ID = itemgetter("id")
+_ID = attrgetter("id")
 _REQUEST = frozenset(("messages", "system", "tools", "input", "instructions"))
 
 
@@ -144,13 +147,13 @@ def _sent(request: Record) -> list[Any]:
     return message_list(sent) or ([{"role": "user", "content": text(sent)}] if sent else [])
 
 
-def _key(conversation: Conversation, last_calls: list[Record]) -> Hashable:
+def _key(conversation: Conversation, last_calls: list[Call]) -> Hashable:
     """The opening task and the ids of the last calls or, without such ids, all that was said."""
-    if last_calls and last_calls[0]["id"]:
+    if last_calls and last_calls[0].id:
         for message in conversation.messages:
-            if message["role"] == "user":
-                return message["content"].strip(), tuple(map(_ID, last_calls))
-    said = [m["content"].strip() for m in conversation.messages if m["role"] in _SPEAKERS]
+            if message.role == "user":
+                return message.content.strip(), tuple(map(_ID, last_calls))
+    said = [m.content.strip() for m in conversation.messages if m.role in _SPEAKERS]
     return len(conversation.calls), hash(tuple(filter(None, said)))
 
 
@@ -163,7 +166,7 @@ def _history_key(sent: list[Any], end: int) -> Hashable:
         opening += 1
     history = Conversation()
     add_messages(history, sent[opening : min(opening + 1, start)] + sent[start:end])
-    if history.calls and history.calls[0]["id"]:
+    if history.calls and history.calls[0].id:
         return _key(history, history.calls)
     history = Conversation()
     add_messages(history, sent[:end])
@@ -178,7 +181,9 @@ def _error(response: Record) -> str | None:
     return None if response else "The log has no response to this request."
 
 
-def read_exchanges(source: Source) -> Iterator[Record]:
+def read_exchanges(source: Source) -> Iterator[Record | Table]:
     log = _Log()
     deque(each(source, lambda record, line: log.add(*exchange(record), line)), maxlen=0)
-    return (run.row() for run in log.runs)
+    rows = map(_Run.row, log.runs)
+    has_own = any(name in run.columns for run in log.runs for name in PACKED)
+    return map(as_dicts, rows) if has_own else packed(rows)

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from evalkit.errors import EvalkitWarning, ReadError
 from evalkit.frames.literals import dumps, loads
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import Conversation
+from evalkit.readers.messages import Conversation, packed
 from evalkit.readers.messages.parts import add_parts, result_text
 from evalkit.readers.messages.values import (
     Record,
@@ -208,4 +208,9 @@ def _add_step(conversation: Conversation, step: Record) -> None:
             conversation.say("tool", content)
 
 
-FORMAT = Format("atif", _detect, _read, read_together=_read_together)
+FORMAT = Format(
+    "atif",
+    _detect,
+    lambda source: packed(_read(source)),
+    read_together=lambda sources: packed(_read_together(sources)),
+)

@@ -8,11 +8,12 @@ from evalkit.errors import ReadError
 from evalkit.frames.literals import dumps
 from evalkit.readers.carried import score_row
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import conversation_fields
+from evalkit.readers.messages import conversation_row, packed
 from evalkit.readers.messages.usage import tokens
 from evalkit.readers.messages.values import Record, dig, first, mapping, number, objects, plus, text
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import declared
+from evalkit.readers.table import Table
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _HEADERS = ("header.json", "_journal/start.json")  # an unfinished run has only the second
@@ -60,7 +61,7 @@ def _trace_id(spec: Record, sample: Record) -> str:
     return f"{log}:{sample['id']}:{sample.get('epoch', 1)}"
 
 
-def _read_together(sources: list[Source]) -> list[Record]:
+def _read_together(sources: list[Source]) -> Iterator[Table]:
     rows = []
     for source in sources:
         for spec, sample, line in _samples(source):
@@ -69,12 +70,12 @@ def _read_together(sources: list[Source]) -> list[Record]:
     if len({row["task_name"] for row in rows}) > 1:  # every task has a sample 1
         for row in rows:
             row["sample_id"] = f"{row['task_name']}/{row['sample_id']}"
-    return rows
+    return packed(rows)
 
 
 def _row(spec: Record, sample: Record) -> Record:
     get = sample.get
-    row = conversation_fields(get("messages"))
+    row = conversation_row(get("messages"))
     output = mapping(get("output"))
     answer = output.get("completion") or declared(output, "assistant")
     task, target, seconds = get("input"), get("target"), number(get("total_time"))
@@ -96,20 +97,20 @@ def _row(spec: Record, sample: Record) -> Record:
     if metadata := get("metadata"):
         row["metadata"] = metadata
     if attachments := mapping(get("attachments")):
-        _resolve([row], ("input", "output"), attachments)
-        _resolve(row["messages"], ("content",), attachments)
-        _resolve(row["tool_calls"], ("result",), attachments)
+        row.update({key: _resolved(row[key], attachments) for key in ("input", "output")})
+        for message in row["messages"]:
+            message.content = _resolved(message.content, attachments)
         for call in row["tool_calls"]:
-            if _ATTACHMENT in (call["args"] or ""):
-                call["args"] = _resolved_json(call["args"], attachments)
+            call.result = _resolved(call.result, attachments)
+            if _ATTACHMENT in (call.args or ""):
+                call.args = _resolved_json(call.args, attachments)
     return row
 
 
-def _resolve(records: list[Record], keys: tuple[str, ...], attachments: Record) -> None:
-    for record in records:
-        for key in keys:
-            if (value := record[key]) and value.startswith(_ATTACHMENT):
-                record[key] = text(attachments.get(value.removeprefix(_ATTACHMENT), value))
+def _resolved(value: str | None, attachments: Record) -> str | None:
+    if value and value.startswith(_ATTACHMENT):
+        return text(attachments.get(value.removeprefix(_ATTACHMENT), value))
+    return value
 
 
 def _resolved_json(args: str, attachments: Record) -> str:

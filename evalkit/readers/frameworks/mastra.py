@@ -7,7 +7,7 @@ from typing import Any
 from evalkit.errors import ReadError
 from evalkit.readers.carried import direction, one_per_scorer, score_row
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import conversation_fields, is_conversation
+from evalkit.readers.messages import conversation_row, is_conversation, packed
 from evalkit.readers.messages.values import Record, decoded, dig, first, microseconds, objects, text
 from evalkit.readers.passes import each
 from evalkit.readers.source import Source
@@ -110,7 +110,7 @@ def _read(source: Source) -> Iterator[Record]:
         with source.guard(found[0][1]):
             ordered = sorted([_decoded(message) for message, _ in found], key=_time)
             if rest := _unscored(ordered, scored) if scored else ordered:
-                row = conversation_fields(rest)
+                row = conversation_row(rest)
                 row["trace_id"], row["started_at"] = thread, _time(rest[0]) or None
                 rows.append(row)
     yield from sorted(rows, key=lambda row: row["started_at"] or 0) if messages else rows
@@ -139,9 +139,7 @@ def _unscored(messages: list[Record], scored: set[str | None]) -> list[Record]:
 def _run(score: Record, given: Any, returned: Any) -> Record:
     asked = objects(dig(given, "inputMessages"))
     if asked and is_conversation(returned):
-        row = conversation_fields(
-            [*objects(given.get("systemMessages")), *asked, *objects(returned)]
-        )
+        row = conversation_row([*objects(given.get("systemMessages")), *asked, *objects(returned)])
     else:  # a workflow or one of its steps
         row = {
             "input": declared(asked or given, "user") or as_data(given),
@@ -169,4 +167,4 @@ def _score(row: Record) -> Record:
     )
 
 
-FORMAT = Format("mastra", _detect, _read, _scores)
+FORMAT = Format("mastra", _detect, lambda source: packed(_read(source)), _scores)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evalkit.readers.carried import one_per_scorer, score_row
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import conversation_fields
+from evalkit.readers.messages import conversation_row, packed
 from evalkit.readers.messages.values import Record, dig, mapping, text
 from evalkit.readers.passes import each
 from evalkit.readers.source import Source
@@ -43,7 +43,7 @@ def _add(trace: Record, scores: list[Record], event: Record) -> None:
         output = text(sampled[0] if type(sampled) is list and sampled else sampled)
         messages = prompt if type(prompt) is list else [{"role": "user", "content": prompt}]
         reply = {"role": "assistant", "content": output, "usage": data.get("usage")}
-        trace.update(conversation_fields([*messages, reply]), started_at=event.get("created_at"))
+        trace.update(conversation_row([*messages, reply]), started_at=event.get("created_at"))
         trace.update(input=declared(messages, "user"), output=output, steps=1)
     elif kind == "match":
         expected = data.get("expected")
@@ -65,4 +65,6 @@ def _scores(source: Source) -> Iterator[Record]:
         yield from ({**row, "trace_id": trace["trace_id"]} for row in one_per_scorer(scores))
 
 
-FORMAT = Format("openai_evals", _detect, lambda s: (trace for trace, _ in _samples(s)), _scores)
+FORMAT = Format(
+    "openai_evals", _detect, lambda s: packed(trace for trace, _ in _samples(s)), _scores
+)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evalkit.frames.literals import dumps
 from evalkit.readers.carried import one_per_scorer, score_row
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import conversation_fields
+from evalkit.readers.messages import conversation_row, packed
 from evalkit.readers.messages.shapes import message_list
 from evalkit.readers.messages.values import (
     Record,
@@ -92,10 +92,10 @@ def _read(source: Source) -> Iterator[Record]:
             if messages := message_list(decoded(prompt)):
                 row["input"] = declared(messages, "user")
                 reply = [{"role": "assistant", "content": row["output"]}] if output else []
-                row["messages"] = conversation_fields([*messages, *reply])["messages"]
+                row["messages"] = conversation_row([*messages, *reply])["messages"]
             calls = objects(dig(output, "tool_calls") or output)
             if calls and all("function" in call for call in calls):
-                fields = conversation_fields([{"role": "assistant", "tool_calls": calls}])
+                fields = conversation_row([{"role": "assistant", "tool_calls": calls}])
                 row["tool_calls"] = fields["tool_calls"]
             assertions = objects(dig(result, "testCase", "assert"))
             expected = [text(a.get("value")) for a in assertions if a.get("type") == "equals"]
@@ -153,4 +153,4 @@ def _assertion(part: Record) -> Record:
     )
 
 
-FORMAT = Format("promptfoo", _detect, _read, _scores)
+FORMAT = Format("promptfoo", _detect, lambda source: packed(_read(source)), _scores)

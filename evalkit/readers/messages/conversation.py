@@ -4,6 +4,8 @@ from bisect import bisect_right
 from heapq import heappop, heappush
 from typing import Any
 
+import msgspec
+
 from evalkit.readers.messages.usage import tokens
 from evalkit.readers.messages.values import Record, text
 
@@ -11,13 +13,27 @@ from evalkit.readers.messages.values import Record, text
 _Waiting = dict[str | None, list[tuple[int, int]]]
 
 
-def last_answer(messages: list[Record]) -> str | None:
+class Message(msgspec.Struct, gc=False):
+    role: str
+    content: str
+
+
+class Call(msgspec.Struct, gc=False):
+    id: str | None
+    name: str | None
+    args: str | None
+    result: str | None = None
+    answered: bool = False
+    is_error: bool | None = None
+
+
+def last_answer(messages: list[Message]) -> str | None:
     """The last assistant text that is not blank; "" if all are, and None if there is none."""
     answer = None
     for message in reversed(messages):
-        if message["role"] == "assistant":
-            if message["content"].strip():
-                return str(message["content"])
+        if message.role == "assistant":
+            if message.content.strip():
+                return message.content
             answer = ""
     return answer
 
@@ -39,8 +55,8 @@ class Conversation:
     )
 
     def __init__(self) -> None:
-        self.messages: list[Record] = []
-        self.calls: list[Record] = []
+        self.messages: list[Message] = []
+        self.calls: list[Call] = []
         self.steps = 0
         self.input_tokens: int | None = None
         self.output_tokens: int | None = None
@@ -51,28 +67,21 @@ class Conversation:
         self._named = 0
 
     def say(self, role: str, content: str) -> None:
-        self.messages.append({"role": role, "content": content})
+        self.messages.append(Message(role, content))
         if role == "assistant":
             self.steps += 1
 
     def call(self, call_id: Any, name: Any, args: Any) -> None:
         """Add a call to the step in progress, or open a step for it."""
         messages, calls = self.messages, self.calls
-        if not messages or messages[-1]["role"] != "assistant":
+        if not messages or messages[-1].role != "assistant":
             self.say("assistant", "")
         if type(call_id) is not str:
             call_id = text(call_id)
         position = len(calls)
-        calls.append(
-            {
-                "id": call_id or None,
-                "name": name if type(name) is str else text(name),
-                "args": (args or "{}") if type(args) is str else text(args),
-                "result": None,
-                "answered": False,
-                "is_error": None,
-            }
-        )
+        name = name if type(name) is str else text(name)
+        args = (args or "{}") if type(args) is str else text(args)
+        calls.append(Call(call_id or None, name, args, None, False, None))
         self._call_steps.append(self.steps)
         if call_id and (other := self._open.setdefault(call_id, position)) != position:
             waiting = self._repeated.setdefault(call_id, [(-self._call_steps[other], other)])
@@ -82,7 +91,7 @@ class Conversation:
         self, call_id: Any, name: Any, result: str | None, is_error: bool | None = None
     ) -> None:
         """Add a tool's result, and pair it with the latest unanswered call that it fits."""
-        self.messages.append({"role": "tool", "content": result or ""})
+        self.messages.append(Message("tool", result or ""))
         if type(call_id) is not str:
             call_id = text(call_id)
         if call_id in self._repeated:
@@ -90,13 +99,13 @@ class Conversation:
         else:
             position = self._open.pop(call_id, None)
             call = None if position is None else self.calls[position]
-        if call is None or call["answered"]:
+        if call is None or call.answered:
             call = self._pop_by_name(text(name) or None, unless_it_has_id=bool(call_id))
             if call is None:
                 return
-        call["result"] = result
-        call["answered"] = True
-        call["is_error"] = is_error
+        call.result = result
+        call.answered = True
+        call.is_error = is_error
 
     def spend(self, usage: Any) -> None:
         sent, received = tokens(usage)
@@ -107,14 +116,15 @@ class Conversation:
 
     def calls_before(self, position: int) -> int:
         """How many calls were made before the message at `position`."""
-        steps = sum(message["role"] == "assistant" for message in self.messages[:position])
+        steps = sum(message.role == "assistant" for message in self.messages[:position])
         return bisect_right(self._call_steps, steps)
 
     def fields(self) -> Record:
+        """A row for `packed`, whose messages and calls are still `Message`s and `Call`s."""
         task = None
         for message in self.messages:
-            if message["role"] == "user" and message["content"].strip():
-                task = message["content"]
+            if message.role == "user" and message.content.strip():
+                task = message.content
                 break
         return {
             "input": task,
@@ -126,23 +136,23 @@ class Conversation:
             "output_tokens": self.output_tokens,
         }
 
-    def _pop(self, waiting: list[tuple[int, int]] | None) -> Record | None:
+    def _pop(self, waiting: list[tuple[int, int]] | None) -> Call | None:
         while waiting:
             call = self.calls[heappop(waiting)[1]]
-            if not call["answered"]:
+            if not call.answered:
                 return call
         return None
 
-    def _pop_by_name(self, name: str | None, unless_it_has_id: bool) -> Record | None:
+    def _pop_by_name(self, name: str | None, unless_it_has_id: bool) -> Call | None:
         # Most conversations pair by id alone, so this index is built only when asked for.
         for position in range(self._named, len(self.calls)):
             entry = (-self._call_steps[position], position)
-            for key in {self.calls[position]["name"], None}:
+            for key in {self.calls[position].name, None}:
                 heappush(self._by_name.setdefault(key, []), entry)
         self._named = len(self.calls)
         waiting = self._by_name.get(name, [])
-        while waiting and self.calls[waiting[0][1]]["answered"]:
+        while waiting and self.calls[waiting[0][1]].answered:
             heappop(waiting)
-        if waiting and unless_it_has_id and self.calls[waiting[0][1]]["id"]:
+        if waiting and unless_it_has_id and self.calls[waiting[0][1]].id:
             return None
         return self._pop(waiting)

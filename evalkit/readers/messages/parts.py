@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalkit.readers.messages.conversation import Conversation
+from evalkit.readers.messages.conversation import Conversation, Message
 from evalkit.readers.messages.values import Record, first, mapping, plain, text
 
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal", "user-prompt"})
@@ -52,7 +52,7 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
     """Add a message made of parts. `calls` is false where the message lists its calls again."""
     messages = conversation.messages
     start = len(messages)
-    current: Record | None = None  # the message that further text joins
+    current: Message | None = None  # the message that further text joins
     results: list[Result] = []  # of calls that carry their own; they follow the step's last call
     for part in parts:
         if type(part) is not dict:
@@ -70,7 +70,7 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
                 conversation.say(role, piece)
                 current = messages[-1]
             else:  # a model's blocks can split a sentence; a person's are separate pieces
-                current["content"] += piece if role == "assistant" else "\n" + piece
+                current.content += piece if role == "assistant" else "\n" + piece
         elif kind in _CALLS:
             if calls:
                 if len(messages) == start:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from evalkit.readers.messages import conversation_fields
+from evalkit.readers.messages import conversation_row
 from evalkit.readers.messages.shapes import is_message, message_list, role_of
 from evalkit.readers.messages.values import decoded, first, mapping, text
 
@@ -50,7 +50,7 @@ def _last_said(messages: list[Any], role: str) -> str | None:
     """An answer from before the user's last turn is an earlier run's, and doesn't count."""
     for message in reversed(messages):
         if (speaker := role_of(message)) in (role, "user"):
-            fields = conversation_fields([message])
+            fields = conversation_row([message])
             if said := fields["input" if speaker == "user" else "output"]:
                 return str(said) if speaker == role else None
     return None

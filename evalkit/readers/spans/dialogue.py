@@ -3,25 +3,27 @@
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from evalkit.readers.messages.conversation import Conversation, last_answer
+from evalkit.readers.messages.conversation import Call, Conversation, Message, last_answer
 from evalkit.readers.messages.dialects import add_messages
 from evalkit.readers.messages.parts import result_text
 from evalkit.readers.messages.shapes import after_last_reply, message_list
 from evalkit.readers.messages.values import Record, decoded, first, mapping, objects, text
 from evalkit.readers.spans.span import Span
 
+Item = TypeVar("Item", Message, Call)
+
 _PART_TYPES = ("text", "tool_use", "tool_call", "tool-call", "thinking", "reasoning")
 _sorted_json = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
 # The keys of a tool span and of a call that make them one, from the surest to the least sure.
-_PAIRED_BY: tuple[tuple[Callable[[Span], Hashable], Callable[[Record], Hashable]], ...] = (
-    (lambda span: span.call_id or "", lambda call: call["id"]),
-    (lambda s: (s.name, _canonical(s.input)), lambda c: (c["name"], _canonical(c["args"]))),
-    (lambda span: span.name, lambda call: call["name"]),
-    (lambda span: _canonical(span.input) or "", lambda call: _canonical(call["args"])),
+_PAIRED_BY: tuple[tuple[Callable[[Span], Hashable], Callable[[Call], Hashable]], ...] = (
+    (lambda span: span.call_id or "", lambda call: call.id),
+    (lambda s: (s.name, _canonical(s.input)), lambda c: (c.name, _canonical(c.args))),
+    (lambda span: span.name, lambda call: call.name),
+    (lambda span: _canonical(span.input) or "", lambda call: _canonical(call.args)),
 )
 
 
@@ -51,12 +53,12 @@ def dialogue(models: list[Span], tools: list[Span]) -> Record:
         starts = [span.start or 0 for span in models]
         late_messages, late_calls = defaultdict(list), defaultdict(list)
         for span, result, call in _paired(tools, calls[first_call:]):
-            if call is None or not call["answered"]:
+            if call is None or not call.answered:
                 message_mark, call_mark = marks[bisect_right(starts, span.start or 0)]
                 if call is None:
                     late_calls[max(call_mark, first_call)].append(call := _call(span))
                 if result is not None:
-                    late_messages[message_mark].append({"role": "tool", "content": result})
+                    late_messages[message_mark].append(Message("tool", result))
             _complete(call, span, result)
         messages, calls = _inserted(messages, late_messages), _inserted(calls, late_calls)
     # Without content, no calls on record doesn't mean that none were made.
@@ -69,10 +71,10 @@ def dialogue(models: list[Span], tools: list[Span]) -> Record:
     }
 
 
-def _last_user_turn(messages: list[Record]) -> tuple[str | None, int]:
+def _last_user_turn(messages: list[Message]) -> tuple[str | None, int]:
     for position in range(len(messages) - 1, -1, -1):
-        if messages[position]["role"] == "user" and messages[position]["content"].strip():
-            return messages[position]["content"], position
+        if messages[position].role == "user" and messages[position].content.strip():
+            return messages[position].content, position
     return None, 0
 
 
@@ -132,16 +134,16 @@ def _outcome(span: Span) -> str | None:
     return span.error if result is None else result
 
 
-def _paired(tools: list[Span], calls: list[Record]) -> list[tuple[Span, str | None, Record | None]]:
+def _paired(tools: list[Span], calls: list[Call]) -> list[tuple[Span, str | None, Call | None]]:
     """Each tool span, its result, and the call that a model made for it, if that is on record."""
     results = list(map(_outcome, tools))
     if len(tools) == len(calls) and all(map(_is_plainly, tools, calls)):
         return list(zip(tools, results, calls, strict=True))
-    found: dict[Span, Record] = {}
+    found: dict[Span, Call] = {}
     for span_key, call_key in _PAIRED_BY:
         if not calls or len(found) == len(tools):
             break
-        waiting: dict[Hashable, deque[Record]] = defaultdict(deque)
+        waiting: dict[Hashable, deque[Call]] = defaultdict(deque)
         for call in calls:
             waiting[call_key(call)].append(call)
         for span in tools:
@@ -152,43 +154,36 @@ def _paired(tools: list[Span], calls: list[Record]) -> list[tuple[Span, str | No
     return [(span, result, found.get(span)) for span, result in zip(tools, results, strict=True)]
 
 
-def _is_plainly(span: Span, call: Record) -> bool:
+def _is_plainly(span: Span, call: Call) -> bool:
     if span.call_id:
-        return bool(span.call_id == call["id"])
-    same_args = span.input == call["args"] or decoded(span.input) == decoded(call["args"])
-    return bool(span.name == call["name"] and same_args)
+        return bool(span.call_id == call.id)
+    same_args = span.input == call.args or decoded(span.input) == decoded(call.args)
+    return bool(span.name == call.name and same_args)
 
 
 def _canonical(args: Any) -> bytes | None:
     return None if args is None else _sorted_json(decoded(args))
 
 
-def _call(span: Span) -> Record:
+def _call(span: Span) -> Call:
     value = decoded(span.input)
     args = as_recorded(span.input, value) if type(value) is not str else text({"input": value})
-    return {
-        "id": span.call_id,
-        "name": span.name,
-        "args": args,
-        "result": None,
-        "answered": False,
-        "is_error": None,
-    }
+    return Call(span.call_id, span.name, args)
 
 
-def _complete(call: Record, span: Span, result: str | None) -> None:
+def _complete(call: Call, span: Span, result: str | None) -> None:
     # A model's history may wrap or shorten a result, so the tool's own record is preferred.
-    if result is not None and (call["result"] is None or span.output not in (None, call["result"])):
-        call["result"] = result
-    if result is not None or span.end is not None or call["answered"]:
-        call["answered"] = True
-        call["is_error"] = span.error is not None or bool(call["is_error"])
+    if result is not None and (call.result is None or span.output not in (None, call.result)):
+        call.result = result
+    if result is not None or span.end is not None or call.answered:
+        call.answered = True
+        call.is_error = span.error is not None or bool(call.is_error)
 
 
-def _inserted(items: list[Record], late: dict[int, list[Record]]) -> list[Record]:
+def _inserted(items: list[Item], late: dict[int, list[Item]]) -> list[Item]:
     if not late:
         return items
-    merged: list[Record] = []
+    merged: list[Item] = []
     for position, item in enumerate(items):
         merged.extend(late.get(position, ()))
         merged.append(item)

@@ -7,12 +7,14 @@ from xxhash import xxh3_64_hexdigest
 
 from evalkit.readers.carried import one_per_scorer
 from evalkit.readers.formats import Format
+from evalkit.readers.messages import packed
 from evalkit.readers.messages.values import Record
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import as_data, declared
 from evalkit.readers.spans.dialogue import dialogue
 from evalkit.readers.spans.span import Span
 from evalkit.readers.spans.tree import Tree, in_time_order
+from evalkit.readers.table import Table
 
 # Yields the spans of each record in turn.
 SpanReader = Callable[[Source], Iterable[list[Span]]]
@@ -30,12 +32,12 @@ class _Trace:
 def span_format(name: str, detect: Callable[[Source], bool], read_spans: SpanReader) -> Format:
     """The format whose files `read_spans` turns into spans."""
 
-    def read_together(sources: list[Source]) -> list[Record]:
+    def read_together(sources: list[Source]) -> Iterator[Table]:
         rows = []
         for trace_id, trace in _grouped(sources, read_spans).items():
             with trace.source.guard(trace.line):
                 rows.append(_row(trace_id, trace.spans))
-        return sorted(rows, key=lambda row: row["started_at"] or 0)
+        return packed(sorted(rows, key=lambda row: row["started_at"] or 0))
 
     def scores(source: Source) -> Iterator[Record]:
         for trace_id, trace in _grouped([source], read_spans).items():
@@ -71,7 +73,7 @@ def _row(trace_id: str, spans: dict[str, Span]) -> Record:
     given = next((span.input for span in around if span.input is not None), None)
     task = declared(given, "user")
     if task is not None and row["input"] is not None:
-        last_turn = next(m["content"] for m in reversed(row["messages"]) if m["role"] == "user")
+        last_turn = next(m.content for m in reversed(row["messages"]) if m.role == "user")
         if last_turn != task:  # the model saw prompts built from the task, which vary by run
             row["sample_id"] = xxh3_64_hexdigest(task.encode(errors="replace"))
     row["input"] = task or row["input"] or as_data(given)

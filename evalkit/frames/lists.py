@@ -163,6 +163,8 @@ def _flags(name: str, values: list[Any]) -> pl.Series:
     flags = to_series(name, values)
     if flags.dtype == pl.Boolean:
         return flags
+    if not flags.count():
+        return pl.Series(name, dtype=pl.Boolean).clear(len(flags))
     # Text that is no verdict is the error's own message.
     return (parse_numbers(flags, verdicts=True) != 0).fill_null(folded(flags) != "")
 

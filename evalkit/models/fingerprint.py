@@ -65,7 +65,7 @@ def _essence(value: Any) -> Any:
         return [value.__func__, value.__self__]
     if isinstance(value, type):
         return _class(value)
-    if isinstance(value, FunctionType) and not _is_library(value.__code__.co_filename):
+    if isinstance(value, FunctionType) and not is_library(value.__code__.co_filename):
         return _function(value)
     if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
         return value.__wrapped__
@@ -109,11 +109,11 @@ def _class(cls: Any) -> Any:
         for name, value in vars(cls).items()
         if not name.startswith("_") and isinstance(value, str | int | float | tuple | list | dict)
     }
-    methods = _own_methods(cls)
+    methods = own_methods(cls)
     return [cls.__name__, methods, constants if methods else None]
 
 
-def _own_methods(cls: type) -> dict[str, FunctionType]:
+def own_methods(cls: type) -> dict[str, FunctionType]:
     members = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items()}
     functions = {name: getattr(item, "__func__", item) for name, item in members.items()}
     return {
@@ -122,12 +122,12 @@ def _own_methods(cls: type) -> dict[str, FunctionType]:
         if isinstance(function, FunctionType)
         and not name.startswith("__annotate")  # written by newer Pythons
         and function.__code__.co_filename != "<string>"  # written by @dataclass
-        and not _is_library(function.__code__.co_filename)
+        and not is_library(function.__code__.co_filename)
     }
 
 
 def _instance(value: Any) -> Any:
-    methods = _own_methods(type(value))
+    methods = own_methods(type(value))
     if dataclasses.is_dataclass(value):
         state = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
     elif methods or hasattr(value, "model_fields_set"):
@@ -151,7 +151,7 @@ def _instance(value: Any) -> Any:
 
 
 @cache
-def _is_library(filename: str) -> bool:
+def is_library(filename: str) -> bool:
     homes = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
     path = Path(filename)
     return (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.readers.source import Source
-from evalkit.readers.streams import Block, _count_lines
+from evalkit.readers.streams import Block, count_lines
 
 RANGE_BYTES = 16 * 2**20
 
@@ -55,5 +55,5 @@ class Blocks:
             while data := file.read(min(size, part.stop - file.tell())):
                 data += file.readline(part.stop - file.tell())
                 block = Block(data, self._first_line + self._lines)
-                self._lines += _count_lines(data)
+                self._lines += count_lines(data)
                 yield block

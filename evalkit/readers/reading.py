@@ -71,6 +71,8 @@ class Reading:
         for part in self.parts:
             source = Source(part, self.options)
             format = choose_format(source, self.format)
+            if source.path and source.is_empty:  # as a failed export also leaves it
+                warnings.warn(f"{source.name} is empty.", EvalkitWarning, stacklevel=4)
             if format.read_together and len(self.parts) > 1:
                 together.setdefault(format, []).append(source)
             else:

@@ -100,13 +100,13 @@ def blocks(path: Path, size: int, encoding: str | None = None) -> Iterator[Block
             data = b"".join([*pending, memoryview(chunk)[:end]])
             pending, held = [], 0
             yield Block(data, line)
-            line += _count_lines(data)
+            line += count_lines(data)
         pending.append(chunk[end:])
         held += len(chunk) - end
     if held:
         yield Block(b"".join(pending), line)
 
 
-def _count_lines(data: bytes) -> int:
+def count_lines(data: bytes) -> int:
     # `replace` finds them with memchr, several times faster than `count` on long lines.
     return len(data) - len(data.replace(b"\n", b""))

@@ -38,7 +38,8 @@ def test_a_displaced_column_overwrites_no_other():
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
 @pytest.mark.parametrize("read", [ek.read_traces, ek.read_scores, ek.read_labels])
 def test_no_rows_read_back(tmp_path, read, name):
-    assert read(ek.write(read([]), tmp_path / name)).equals(read([]))
+    with pytest.warns(ek.EvalkitWarning, match="is empty"):
+        assert read(ek.write(read([]), tmp_path / name)).equals(read([]))
 
 
 def test_a_wrapper_gives_its_rows_and_its_model(tmp_path):

@@ -40,6 +40,7 @@ class Asker:
         self._shelf = model.shelf()
         self._secrets = known_secrets()
         self._fatal: ModelError | None = None  # stops the questions that were on their way
+        self._failed: dict[str, CallFailed] = {}  # so that a request's twins don't each try again
 
     async def ask(self, request: Request, draw: int, read: Read) -> Answer:
         """What `read` makes of the reply. Raises `CallFailed` if no usable one comes."""
@@ -88,7 +89,13 @@ class Asker:
         self, key: str, request: Request, read: Read, home: asyncio.AbstractEventLoop
     ) -> Answer:
         async def work() -> Answer:
-            return self._recall(key, read) or await self._fetch(key, request, read, home)
+            if failed := self._failed.get(key):
+                raise CallFailed(str(failed), failed.reply)
+            try:
+                return self._recall(key, read) or await self._fetch(key, request, read, home)
+            except CallFailed as failure:
+                self._failed[key] = CallFailed(str(failure), failure.reply)  # without its frames
+                raise
 
         answer, reused = await self._session.once(key, work, keep=self._shelf.cache is None)
         if not reused:

@@ -27,7 +27,9 @@ _NO_MODEL = re.compile(
     re.I,
 )
 _THIS_INPUT = re.compile(
-    r"context.(length|size|window)|too.long|content.filter|moderation|flagged|sensitive", re.I
+    r"context.(length|size|window)|too.long|content.filter|moderation|flagged|sensitive"
+    r"|(schema|grammar).is.too|too.many.properties|enum.values",  # a long trace has many parts
+    re.I,
 )
 _BAD_SETTING = re.compile(
     r"(unsupported|unknown|unrecognized).(parameter|value|field|name|request)|extra inputs"

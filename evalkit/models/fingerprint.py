@@ -141,6 +141,8 @@ def _instance(value: Any) -> Any:
                 isinstance(item, str | int | float | tuple | list | dict) or hasattr(item, "shape")
             )
         }
+        if checkpoints := _checkpoints(value):
+            state |= {"checkpoints": checkpoints, "training": None}  # the first use turns it off
     written = {
         name.removeprefix("self.")
         for method, function in methods.items()
@@ -148,6 +150,13 @@ def _instance(value: Any) -> Any:
         for name in read_source(function.__code__).written
     }
     return [type(value), {n: v for n, v in state.items() if n not in written}]
+
+
+def _checkpoints(value: Any) -> list[str]:
+    """The Hugging Face models in a pipeline or an encoder, whose options don't name them."""
+    network = getattr(value, "__dict__", {}).get("model", value)
+    layers = network.modules() if hasattr(type(network), "named_modules") else ()
+    return sorted({str(vars(layer).get("name_or_path") or "") for layer in layers} - {""})
 
 
 @cache

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -88,6 +89,31 @@ def test_identical_requests_in_one_run_are_sent_once(cache, server, judge):
     assert (scores["score"] == 1).all()
     assert len(server.requests) == (~scores["judge_cached"]).sum() == 2
     assert cache_path().exists() == cache
+
+
+def test_identical_requests_that_fail_are_not_each_tried_again(server, judge):
+    server.script("no verdict here")
+    scores = ek.score(pl.DataFrame({"output": ["same"] * 10}), judge())
+    assert scores.select("status", "judge_reply").unique().rows() == [("error", "no verdict here")]
+    assert len(server.requests) == 3
+
+
+def test_encoders_that_hold_different_checkpoints_do_not_share_vectors():
+    library = {}
+    source = """
+class Module:
+    def __init__(self, inner): self._inner = inner
+    def named_modules(self): return enumerate(self.modules())
+    def modules(self): return [self, self._inner]
+    def encode(self, texts): return [[1, len(t) * len(self._inner.name_or_path)] for t in texts]
+"""
+    exec(compile(source, "/site-packages/encoders.py", "exec"), library)
+
+    def cosine(checkpoint):
+        encoder = library["Module"](SimpleNamespace(name_or_path=checkpoint))
+        return s.relevance(encoder.encode).run(output="a", expected="bbb").score
+
+    assert cosine("s") != cosine("large")
 
 
 def test_deleting_the_cache_clears_it(server, judge, tmp_path):

@@ -99,6 +99,11 @@ def test_a_wrapped_reply_is_read(text, server, judge):
     assert len(server.requests) == 1
 
 
+def test_a_trace_with_too_many_parts_for_the_schema_costs_its_row(server, judge):
+    server.script(lambda: failure(400, "Invalid response_format: at most 1000 enum values"), YES)
+    assert ek.score(plain(2), judge(concurrency=1))["status"].to_list() == ["error", "ok"]
+
+
 def test_a_hang_costs_one_row_and_a_rerun_makes_one_call(server, judge, short_backoff):
     ek.score(plain(49), judge())  # so that no good row races the short timeout
     server.script(HANG)

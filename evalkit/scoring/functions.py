@@ -19,7 +19,7 @@ from evalkit.frames.schemas import Kind
 from evalkit.models.fingerprint import fingerprint
 from evalkit.scoring.evaluation import all_or_none
 from evalkit.scoring.outcome import Result, failure, from_results
-from evalkit.scoring.protocol import AsyncScorer, Need, Rule, Scorer
+from evalkit.scoring.protocol import AsyncScorer, Need, Rule, Scorer, Verdict
 from evalkit.scoring.rows import Rows
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ _REFERENCES = {
 
 def read_result(value: Any) -> Result:
     """A number, a bool, a (score, reason) pair or `None`, as a row of an outcome."""
+    if isinstance(value, Verdict):  # from another scorer's `run`, whose error stays one
+        return value.score, value.status, value.reason
     reason = None
     if isinstance(value, tuple) and len(value) == 2:
         value, reason = value[0], None if value[1] is None else str(value[1])

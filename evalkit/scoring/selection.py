@@ -46,7 +46,10 @@ def _words(need: Need) -> str:
 
 
 def _is_missing(lists: pl.Series) -> pl.Series:
-    if lists.explode(empty_as_null=False, keep_nulls=False).has_nulls():
+    items = lists.explode(empty_as_null=False, keep_nulls=False)
+    if items.dtype == pl.String and items.str.len_bytes().min() == 0:  # a blank cell
+        lists = lists.list.filter(pl.element() != "")
+    elif items.has_nulls():
         lists = lists.list.drop_nulls()
     return lists.list.len().eq_missing(0) | lists.is_null()
 

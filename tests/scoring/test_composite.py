@@ -25,6 +25,11 @@ def test_weights_skips_and_errors():
     ]
 
 
+def test_decimal_weights_reach_a_decimal_cut():
+    weights = {checks.includes("a"): 0.1, checks.includes("b"): 0.7, checks.includes("c"): 0.2}
+    assert s.composite(weights).run(output="ab").score == 0.8
+
+
 def test_a_list_is_equal_weights():
     parts = [s.exact_match(), checks.includes("b")]
     assert s.composite(parts) == s.composite(dict.fromkeys(parts, 1.0))

@@ -53,6 +53,28 @@ def test_an_exception_costs_its_row_and_shows_no_secret(monkeypatch):
         assert scores["reason"][1] == "KeyError: 'refused [redacted]'"
 
 
+def test_a_reason_that_quotes_the_trace_shows_no_secret(monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", key := "canary-12345678")
+    quoting = [
+        ek.scorer(lambda output: (1, output + "\ud83d"), name="function"),
+        ek.scorer(pl.lit(1), reason=pl.col("output"), name="expression"),
+        ek.scorers.guardrail_compliance([lambda text: f"saw {text}"]),
+        ek.scorers.json_match({"type": "number"}),
+        ek.scorers.tool_call_accuracy(args=True),
+    ]
+    made, wanted = ([{"name": "login", "args": {"key": value}}] for value in (key, "other"))
+    traces = ek.read_traces([{"output": f'"{key}"', "tool_calls": made, "expected_tools": wanted}])
+    scores = ek.score(traces, quoting, keep=None)
+    assert scores["reason"].str.contains("[redacted]", literal=True).all()
+    assert key not in scores.write_json()
+
+
+def test_another_scorers_verdict_keeps_its_status():
+    inner = ek.scorer(lambda n: 1 / (n - 1) ** 2, name="inner")
+    scores = ek.score(NUMBERS, ek.scorer(lambda n: inner.run(n=n), name="outer"))
+    assert scores.select("score", "status").rows()[:2] == [(1, "ok"), (None, "error")]
+
+
 def test_a_model_that_cannot_be_used_stops_the_run():
     calls = []
 

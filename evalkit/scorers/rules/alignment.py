@@ -9,6 +9,7 @@ from evalkit.scorers.rules.calls import Calls
 from evalkit.scorers.rules.json_values import canonical_texts
 from evalkit.scorers.rules.ragged import Array, encode_both, listed, unpaired
 from evalkit.scorers.rules.text import shortened
+from evalkit.secrets import redact_column
 
 
 class Alignment:
@@ -75,7 +76,8 @@ class Alignment:
         rank = np.zeros(len(self._labels), np.int64)
         rank[used] = np.arange(len(used))
         ranks = np.sort(row * len(used) + rank[code]) - row * len(used)
-        return listed(row, ranks, shortened(self._labels[used]), self.made.traces)
+        labels = redact_column(self._labels[used]) if self._args else self._labels[used]
+        return listed(row, ranks, shortened(labels), self.made.traces)
 
     def _trace(self, row: int) -> list[pl.DataFrame]:
         return [

@@ -14,6 +14,7 @@ from evalkit.scorers.rules.text import TextRule
 from evalkit.scoring.outcome import Result, failure, from_results
 from evalkit.scoring.protocol import Scorer
 from evalkit.scoring.rows import Rows
+from evalkit.secrets import known_secrets, redact
 
 
 def _number(text: str) -> float:
@@ -83,10 +84,13 @@ class JsonMatch(TextRule):
         answers = rows["expected"] if self.compare else rows["expected"].clear(len(rows))
         outputs = rows["output"].fill_null("").cast(pl.Binary).to_list()
         pairs = zip(outputs, answers.cast(pl.List(pl.Binary)).to_list(), strict=True)
-        return from_results([_match(*pair, validator) for pair in pairs])
+        secrets = known_secrets()
+        return from_results([_match(*pair, validator, secrets) for pair in pairs])
 
 
-def _match(output: bytes, answers: list[bytes] | None, validator: Any) -> Result:
+def _match(
+    output: bytes, answers: list[bytes] | None, validator: Any, secrets: list[str]
+) -> Result:
     try:
         value = _decode(output)
     except RecursionError:
@@ -97,15 +101,19 @@ def _match(output: bytes, answers: list[bytes] | None, validator: Any) -> Result
     if validator is not None:
         try:
             if problem := next(validator.iter_errors(value), None):
-                return (
-                    0.0,
-                    "ok",
-                    f"Breaks the schema at {problem.json_path}: {problem.message:.200}",
-                )
+                said = redact(problem.message[:2000], secrets)  # it quotes the output
+                return 0.0, "ok", f"Breaks the schema at {problem.json_path}: {said:.200}"
         except TimeoutError:
             return None, "error", TIMED_OUT
         except Exception as error:  # such as a $ref that leads nowhere
             return failure(error)
+    answers = None if answers == [b""] else answers
+    if isinstance(value, list) and answers is not None:
+        # An expected array was read as a list of accepted answers, with each item as text.
+        if len(value) == len(answers) and all(map(_is_item, value, answers)):
+            return 1.0, "ok", "Equals the expected JSON."
+        if not any(answer and answer.lstrip().startswith(b"[") for answer in answers):
+            return 0.0, "ok", "Differs from the expected JSON at $."
     if not answers:
         return 1.0, "ok", "Valid JSON." if validator is None else "Fits the schema."
     problem = None
@@ -120,6 +128,12 @@ def _match(output: bytes, answers: list[bytes] | None, validator: Any) -> Result
     if problem is None:
         return None, "skipped", "`expected` isn't JSON. With compare=False it is left out."
     return 0.0, "ok", f"Differs from the expected JSON at {problem}."
+
+
+def _is_item(value: Any, answer: bytes | None) -> bool:
+    if isinstance(value, str):
+        return value.encode() == answer
+    return _encode(value) == canonical(b"null" if answer is None else answer)
 
 
 def _first_difference(given: Any, wanted: Any) -> str:

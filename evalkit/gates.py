@@ -14,9 +14,9 @@ from functools import partial
 from typing import Any
 
 from evalkit.analysis import gate_checks as checks
+from evalkit.analysis.arguments import name_of, require_share, scorer_name
 from evalkit.analysis.calibration import Calibration
 from evalkit.analysis.gate_rules import Bounds, Rule
-from evalkit.analysis.groups import require_share
 from evalkit.errors import ArgumentError
 
 __all__ = ["Rule", "every", "mean", "no_regression", "pass_rate", "share_cleared"]
@@ -49,12 +49,10 @@ def every(
     With no bound, each must clear the calibration given as `scorer`, or else get the best score.
     """
     bounded = at_least is not None or at_most is not None
-    check = partial(
-        checks.every,
-        bounds=_bounds(at_least, at_most) if bounded else Bounds(),
-        calibration=_threshold(scorer, None) if not bounded else None,
-    )
-    return _rule("every", scorer, variant, step, check)
+    cut = None if bounded else _threshold(scorer, None)
+    bounds = _bounds(at_least, at_most) if bounded else Bounds()
+    check = partial(checks.every, bounds=bounds, calibration=cut)
+    return _rule("every", scorer, variant, _step(step, cut), check)
 
 
 def share_cleared(
@@ -72,8 +70,14 @@ def share_cleared(
     A strict threshold turns many good answers away, so this is no pass rate: see `pass_rate`.
     """
     cut, bounds = _threshold(scorer, threshold), _bounds(at_least, at_most)
+    if at_least is None:
+        raise ArgumentError(
+            "The traces that clear a threshold are the good ones, even where lower is better, so "
+            f"a share of {bounds} would let the worst agent through. To allow that share of "
+            f"misses, use `at_least={1 - (bounds.at_most or 0):g}`."
+        )
     check = partial(checks.share_cleared, threshold=cut, bounds=bounds, exact=exact)
-    return _rule("share_cleared", scorer, variant, step, check)
+    return _rule("share_cleared", scorer, variant, _step(step, cut), check)
 
 
 def pass_rate(
@@ -90,7 +94,8 @@ def pass_rate(
 ) -> Rule:
     """Bound the true pass rate, as `evalkit.pass_rate` estimates it. Always statistical.
 
-    Each variant needs 30 random labels on its own traces.
+    Each variant needs 30 random labels on its own traces. Where the scores hold whole runs, the
+    rule is about those, unless `step=` names a step.
     """
     several = isinstance(scorers, Iterable) and not isinstance(scorers, str)
     decide = partial(
@@ -98,8 +103,8 @@ def pass_rate(
         labels=labels,
         bounds=_bounds(at_least, at_most),
         scorers=list(scorers) if several else [] if scorers is None else [scorers],
-        variant=variant,
-        step=step,
+        variant=name_of(variant),
+        step=name_of(step),
         options={"pass_when": pass_when, "drawn": drawn, "seed": seed},
     )
     return Rule("pass_rate", decide)
@@ -124,24 +129,26 @@ def no_regression(
     """
     if str(baseline) == str(candidate):
         raise ArgumentError(f"`baseline` and `candidate` are both {baseline!r}. Name two variants.")
+    cut = _threshold(scorer, threshold)
     decide = partial(
         checks.no_regression,
         scorer=scorer,
-        threshold=_threshold(scorer, threshold),
+        threshold=cut,
         variants=(str(baseline), str(candidate)),
-        step=step,
+        step=_step(step, cut),
         margin=(0.0 if exact else 0.05) if margin is None else require_share(margin, "margin"),
         exact=exact,
         paired=paired,
     )
-    return Rule(f"no_regression({checks.scorer_name(scorer)})", decide)
+    return Rule(f"no_regression({scorer_name(scorer)})", decide)
 
 
 def _rule(
     kind: str, scorer: Any, variant: str | None, step: str | None, check: checks.Check
 ) -> Rule:
+    variant, step = name_of(variant), name_of(step)
     decide = partial(checks.over_groups, scorers=[scorer], variant=variant, step=step, check=check)
-    return Rule(f"{kind}({checks.scorer_name(scorer)})", decide)
+    return Rule(f"{kind}({scorer_name(scorer)})", decide)
 
 
 def _threshold(scorer: Any, threshold: Any) -> Any:
@@ -150,6 +157,11 @@ def _threshold(scorer: Any, threshold: Any) -> Any:
     return (
         threshold if isinstance(threshold, Calibration) else require_share(threshold, "threshold")
     )
+
+
+def _step(step: str | None, threshold: Any) -> str | None:
+    """A threshold that was calibrated on one step says nothing of the others."""
+    return name_of(getattr(threshold, "step", None) if step is None else step)
 
 
 def _bounds(at_least: float | None, at_most: float | None) -> Bounds:

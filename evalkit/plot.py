@@ -10,6 +10,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from evalkit.analysis import drift as drifting
+from evalkit.analysis import pareto as trade_offs
 from evalkit.analysis import rates, run_comparison, trials
 from evalkit.analysis import slices as slicing
 from evalkit.analysis.calibration import calibrate
@@ -120,6 +122,18 @@ def compare_runs(
 def slices(scores: Frame, labels: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
     """The weakest slices, from `slices`."""
     return slicing.slices(scores, labels, **options).plot(ax)
+
+
+def pareto(
+    scores: Frame, *, against: str | None = None, ax: Axes | None = None, **options: Any
+) -> Axes | Figure:
+    """Each variant's quality against "cost" or "latency" (by default both), from `pareto`."""
+    return trade_offs.pareto(scores, **options).plot(ax, against=against)
+
+
+def drift(scores: Frame, *, ax: Axes | None = None, **options: Any) -> Axes | Figure:
+    """Each batch's mean against the baseline, from `drift`."""
+    return drifting.drift(scores, **options).plot(ax)
 
 
 def _table(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from evalkit.analysis.audit_checks import Check, Subject, run_checks
-from evalkit.analysis.cutoffs import MIDDLE, given_thresholds
+from evalkit.analysis.cutoffs import cuts_for
 from evalkit.analysis.inputs import (
     ATTEMPTED,
     ESSENTIALS,
@@ -19,9 +19,12 @@ from evalkit.analysis.inputs import (
     rows_of,
 )
 from evalkit.analysis.labelled import NOT_RANDOM, join_labels
+from evalkit.analysis.pairing import FEWEST_SAMPLES
 from evalkit.analysis.result import Result
+from evalkit.analysis.trace_text import check_traces
+from evalkit.analysis.wording import NAMED, counted
 from evalkit.errors import DataError
-from evalkit.frames.boundary import Frame, like, require_columns, to_polars
+from evalkit.frames.boundary import Frame, like, to_polars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +38,6 @@ _SCHEMA = {
     "flagged": pl.Boolean,
     "detail": pl.String,
 }
-_MOST_NAMED = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -71,14 +73,14 @@ def audit(
 
     `scorer` is one scorer or several: by default every judge or, if there is none, every scorer.
     Leniency needs `labels`; length bias needs `traces`; self-agreement needs a judge that was run
-    with `repeats=`. Verdicts are taken at 0.5, unless `thresholds` maps a scorer to a number or a
-    calibration.
+    with `repeats=`. Verdicts are taken at 0.5, unless `thresholds` gives a number, a calibration
+    or a dict of those by scorer.
     """
     frame = check_scores(scores)
     chosen = pick_scorers(frame, scorer, "scorer")
     if scorer is None:
         chosen = [one for one in chosen if one.kind == "judge"] or chosen
-    cuts = given_thresholds(frame, thresholds)
+    cuts = cuts_for(frame, thresholds)
     rows, chosen = in_one_step(frame, chosen, step, named=scorer is not None)
     # A crashed run is given the worst score without the judge being asked.
     rows = rows.filter(ATTEMPTED & ~pl.col("run_failed"))
@@ -98,9 +100,7 @@ def audit(
     checks = [
         (one.name, check)
         for one in chosen
-        for check in run_checks(
-            Subject(rows_of(rows, one), one, cuts.get(one.name, MIDDLE), labelled, usable)
-        )
+        for check in run_checks(Subject(rows_of(rows, one), one, cuts[one.name], labelled, usable))
     ]
     entries = [(name, c.name, *c.figure, c.n, c.flagged, c.detail) for name, c in checks]
     table = pl.DataFrame(entries, _SCHEMA, orient="row").fill_nan(None)
@@ -112,28 +112,25 @@ def _with_lengths(rows: pl.DataFrame, traces: Frame | None) -> pl.DataFrame:
     rows = rows.drop("length", strict=False)
     if traces is None:
         return rows.with_columns(length) if "output" in rows.columns else rows
-    text = to_polars(traces, "traces")
-    require_columns(text, ("trace_id", "output"), "traces")
-    lengths = text.select(pl.col("trace_id").cast(pl.String), length).unique("trace_id")
-    rows = rows.join(lengths, on="trace_id", how="left", maintain_order="left")
-    if rows["length"].null_count() == rows.height:
-        raise DataError(
-            "No `trace_id` in `traces` is in `scores`. Give the traces that were scored."
-        )
-    return rows
+    text = check_traces(traces, rows)
+    if text["output"].null_count() == text.height:
+        raise DataError("`traces` has no 'output' to measure. Give the traces that were scored.")
+    return rows.join(text.select("trace_id", length), "trace_id", "left", maintain_order="left")
 
 
 def _finding(checks: list[tuple[str, Check]]) -> str:
     flagged = [(name, check.detail) for name, check in checks if check.flagged]
     if flagged:
-        more = len(flagged) - _MOST_NAMED
+        more = len(flagged) - NAMED
         rest = f"; the table has {more} more" if more > 0 else ""
-        return f"{'; '.join(_clauses(flagged[:_MOST_NAMED]))}{rest}."
+        return f"{'; '.join(_clauses(flagged[:NAMED]))}{rest}."
     names = list(dict.fromkeys(name for name, _ in checks))
     who = names[0] if len(names) == 1 else f"these {len(names)} scorers"
     ran = {check.name for _, check in checks if check.flagged is not None}
     missing = dict.fromkeys(c.name.replace("_", " ") for _, c in checks if c.name not in ran)
     unchecked = f", though not every check could run ({', '.join(missing)})" if missing else ""
+    if (most := max(check.n for _, check in checks)) < FEWEST_SAMPLES:
+        return f"{counted(most, 'trace')} would hardly show a fault in {who}: score more."
     return f"No fault was found in {who}{unchecked}."
 
 

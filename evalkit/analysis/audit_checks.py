@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from evalkit.analysis.arrays import codes_of, label_weights
-from evalkit.analysis.calibration.wording import percent
 from evalkit.analysis.inputs import ScorerInfo
 from evalkit.analysis.labelled import Labelled
+from evalkit.analysis.wording import percent
 from evalkit.errors import DataError
 from evalkit.stats.confusion import Estimate, excess_passes, share_of
 from evalkit.stats.ranking import Levels, correlation
@@ -49,7 +49,8 @@ class Subject:
         return self.coded.drop_nulls("score")
 
     def passes(self, score: pl.Expr) -> pl.Expr:
-        return score >= self.threshold if self.info.higher_is_better else score <= self.threshold
+        verdict: pl.Expr = self.info.clears(score, self.threshold)
+        return verdict
 
 
 def run_checks(subject: Subject) -> list[Check]:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import checked_seed, require_rate
 from evalkit.analysis.arrays import widen
 from evalkit.analysis.calibration.assembly import threshold_of
-from evalkit.analysis.calibration.target import share
-from evalkit.analysis.calibration.wording import percent
 from evalkit.analysis.cutoffs import MIDDLE, threshold_for
-from evalkit.analysis.inputs import ScorerInfo, check_scores, checked_seed, in_one_step, pick_scorer
+from evalkit.analysis.inputs import ScorerInfo, check_scores, in_one_step, pick_scorer
 from evalkit.analysis.result import Result
+from evalkit.analysis.wording import percent
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, like
 from evalkit.scorers.cascade import Cascade
@@ -22,13 +22,11 @@ from evalkit.scoring.protocol import Scorer
 from evalkit.stats import thresholds
 from evalkit.stats.confusion import Flags
 from evalkit.stats.intervals import Floats
-from evalkit.stats.selection import selection_p_value
+from evalkit.stats.selection import SUSPICIOUS, selection_p_value
 from evalkit.stats.thresholds import RISK, Gap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_NOT_RANDOM = 0.001
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -87,7 +85,7 @@ def cascade(
     `max_disagreement` of traces. The judge passes at `judge_threshold`, a number or a
     calibration. It must have scored all the traces, or a random share of them.
     """
-    rate = share(max_disagreement, "max_disagreement")
+    rate = require_rate(max_disagreement, "max_disagreement")
     frame = check_scores(scores)
     cheap, dear = pick_scorer(frame, rule, "rule"), pick_scorer(frame, judge, "judge")
     if cheap == dear:
@@ -113,7 +111,7 @@ def cascade(
     unjudged = wanted & ~judged & ~wide.errors[1]
     sides = [np.nan_to_num(wide.scores[0][side], nan=-2) for side in (judged, unjudged)]
     others = len(np.unique(wide.samples[unjudged]))
-    biased = selection_p_value(sides[0], sides[1], len(picks), others) < _NOT_RANDOM
+    biased = selection_p_value(sides[0], sides[1], len(picks), others) < SUSPICIOUS
     pass_at = fail_at = None
     if spared >= 0 and not biased:
         pass_at, fail_at = _cuts(ruled[picks], passed[picks], everything, spared, cheap)

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from evalkit.analysis.cutoffs import threshold_for
-from evalkit.analysis.inputs import ORIENTED, ScorerInfo, rows_of
+from evalkit.analysis.inputs import ScorerInfo, rows_of
 from evalkit.errors import ArgumentError
 
 
@@ -16,7 +16,7 @@ def cleared(frame: pl.DataFrame, scorer: ScorerInfo, threshold: Any) -> pl.DataF
     """
     rows = rows_of(frame, scorer)
     if threshold is not None:
-        passed = scorer.sign * threshold_for(scorer, threshold, "threshold") <= ORIENTED
+        passed = scorer.clears(pl.col("score"), threshold_for(scorer, threshold, "threshold"))
     elif rows["score"].is_in([0.0, 1.0]).all():
         passed = pl.col("score") == float(scorer.higher_is_better)
     else:

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from evalkit.analysis import periods
-from evalkit.analysis.groups import By, counted, group_columns, group_name, groups, sentence
+from evalkit.analysis.groups import By, group_columns, group_name, groups
 from evalkit.analysis.inputs import ATTEMPTED, check_scores, listed, pick_scorers, rows_of
 from evalkit.analysis.pairing import FEWEST_SAMPLES
 from evalkit.analysis.result import Result
+from evalkit.analysis.wording import NAMED, counted, sentence
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, like, require_columns, to_polars
 from evalkit.stats.drift import baseline_floor, log_evidence
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _RISK = 0.025  # of a wrong baseline, and again of a false alarm; shared among the series
-_NAMED = 3
 _TIME = pl.Datetime("us", "UTC")
 _COLUMNS: dict[str, Any] = {
     "status": pl.String,
@@ -83,7 +83,7 @@ def drift(
     frame = rows_of(frame, *chosen)
     period = periods.choose_period(frame, every)
     keys = ["scorer", *group_columns(frame, by, (*_COLUMNS, *_BATCH_COLUMNS))]
-    series = _series(frame.filter(ATTEMPTED), keys, baseline, period)
+    series = _series(frame.filter(ATTEMPTED), keys, baseline, period, [one.name for one in chosen])
     if not series:
         raise DataError("There are no scores to watch after the baseline. Check `baseline=`.")
     higher = {info.name: info.higher_is_better for info in chosen}
@@ -98,7 +98,7 @@ def drift(
 
 
 def _series(
-    frame: pl.DataFrame, keys: list[str], baseline: Any, period: str | int
+    frame: pl.DataFrame, keys: list[str], baseline: Any, period: str | int, names: list[str]
 ) -> list[tuple[dict[str, Any], pl.DataFrame, pl.DataFrame]]:
     """Each series' key, its baseline's samples, and the samples to watch."""
     needed = list(dict.fromkeys([*keys, "sample_id", "started_at", "score", "status"]))
@@ -122,6 +122,11 @@ def _series(
         if "variant" in key and (same := own["variant"].eq_missing(key["variant"])).any():
             own = own.filter(same)
         found.append((key, periods.in_batches(own, None), periods.in_batches(rows, period)))
+    if found:  # a scorer that has stopped must not drop out of the table unseen
+        for key, own in groups(reference, ["scorer"]):
+            if key["scorer"] in names and key["scorer"] not in watched["scorer"]:
+                nothing = periods.in_batches(own.clear(), period)
+                found.append((dict.fromkeys(keys) | key, periods.in_batches(own, None), nothing))
     return found
 
 
@@ -200,24 +205,24 @@ def _finding(rows: list[dict[str, Any]], keys: list[str]) -> str:
             else f"batch {row['alarm_batch']}"
         )
         + f", and is now at {row['latest']:.3f}"
-        for name, row in list(drifted.items())[:_NAMED]
+        for name, row in list(drifted.items())[:NAMED]
     ]
-    if len(drifted) > _NAMED:
-        clauses.append(f"{len(drifted) - _NAMED} more got worse too")
+    if len(drifted) > NAMED:
+        clauses.append(f"{len(drifted) - NAMED} more got worse too")
     if steady and not drifted:
         name, row = next(iter(steady.items()))
         clauses.append(
             f"{name} shows no sign of drifting past {row['limit']:.3f} from its baseline of "
             f"{row['baseline']:.3f}, over {counted(row['n_samples'], 'sample')}"
             if len(steady) == 1
-            else f"There is no sign of drift in {listed(steady, _NAMED)}"
+            else f"There is no sign of drift in {listed(steady, NAMED)}"
         )
     if "errors" in by_status:
-        names = listed(by_status["errors"], _NAMED)
+        names = listed(by_status["errors"], NAMED)
         clauses.append(f"{names} failed to score often enough to hide a drift, so score again")
     if "waiting" in by_status:
         clauses.append(
-            f"{listed(by_status['waiting'], _NAMED)} can't be watched until there are at least "
+            f"{listed(by_status['waiting'], NAMED)} can't be watched until there are at least "
             f"{FEWEST_SAMPLES} baseline samples and some after them (by default the first "
             f"{periods.BASELINE_SAMPLES} are the baseline: see `baseline=`)"
         )

@@ -8,11 +8,12 @@ import polars as pl
 
 from evalkit.analysis import gate_reports
 from evalkit.analysis.gate_rules import Outcome, Rule, Verdict
-from evalkit.analysis.groups import counted
 from evalkit.analysis.inputs import STATUSES, check_scores, status_counts
 from evalkit.analysis.result import Result
+from evalkit.analysis.trace_text import with_text
+from evalkit.analysis.wording import counted
 from evalkit.errors import ArgumentError, GateError
-from evalkit.frames.boundary import Frame, like, require_columns, to_polars
+from evalkit.frames.boundary import Frame, like, to_polars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,7 +91,7 @@ def gate(scores: Frame, rules: Rule | Iterable[Rule], *, traces: Frame | None = 
     table = table.drop(name for name in ("variant", "step") if table[name].is_null().all())
     worst = pl.concat(_worst(frame, index, *checked) for index, checked in enumerate(outcomes))
     if traces is not None:
-        worst = _with_text(worst, to_polars(traces, "traces"))
+        worst = with_text(worst, traces, frame, "input", "output")
     verdicts = table["verdict"]
     verdict: Verdict = (
         "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
@@ -115,13 +116,6 @@ def _worst(frame: pl.DataFrame, index: int, rule: Rule, outcome: Outcome) -> pl.
         .filter(pl.int_range(pl.len()).over("status") < _WORST_TRACES)
         .collect()
     )
-
-
-def _with_text(worst: pl.DataFrame, traces: pl.DataFrame) -> pl.DataFrame:
-    require_columns(traces, ["trace_id"], "traces")
-    columns = [name for name in ("trace_id", "input", "output") if name in traces.columns]
-    text = traces.select(pl.col(columns).cast(pl.String)).join(worst, on="trace_id", how="semi")
-    return worst.join(text.unique("trace_id"), on="trace_id", how="left", maintain_order="left")
 
 
 def _finding(verdict: Verdict, entries: list[gate_reports.Entry]) -> str:

@@ -7,14 +7,15 @@ from typing import Any
 
 import polars as pl
 
+from evalkit.analysis.arguments import scorer_name
 from evalkit.analysis.clearing import cleared
 from evalkit.analysis.gate_rules import Bounds, Outcome, judge_change, placed, weigh, worst_rows
-from evalkit.analysis.groups import counted
 from evalkit.analysis.inputs import (
     ATTEMPTED,
     ScorerInfo,
     describe_scorers,
     listed,
+    one_step,
     pick_scorer,
     pick_scorers,
     rows_of,
@@ -22,18 +23,12 @@ from evalkit.analysis.inputs import (
 from evalkit.analysis.means import clustered_means, with_errors_at
 from evalkit.analysis.pairing import Pairing, pairings
 from evalkit.analysis.rates import GroupRate, group_rates
+from evalkit.analysis.wording import counted
 from evalkit.errors import ArgumentError
 
 # Decides on the rows of one variant and step, and returns the rows worth looking at too.
 Check = Callable[[pl.DataFrame], tuple[Outcome, pl.LazyFrame]]
 _FAILED = pl.col("status") == "error"
-
-
-def scorer_name(scorer: Any) -> str:
-    name = getattr(scorer, "name", None) or getattr(scorer, "scorer", scorer)
-    if not isinstance(name, str):
-        raise ArgumentError(f"`scorer` takes a name, a scorer or a calibration, not {scorer!r}.")
-    return name
 
 
 def _absent(frame: pl.DataFrame, scorers: list[Any], variants: list[str | None]) -> Outcome | None:
@@ -146,6 +141,9 @@ def pass_rate(
     step: str | None,
     options: dict[str, Any],
 ) -> Iterator[Outcome]:
+    if step is None and frame["step"].has_nulls():
+        frame = one_step(frame)  # labels are given to whole runs
+
     @cache
     def rates(errors_at_worst: bool) -> dict[tuple[Any, ...], GroupRate]:
         worst = pl.when(_FAILED & errors_at_worst).then(~pl.col("higher_is_better"))
@@ -154,6 +152,10 @@ def pass_rate(
         return {tuple(group.key.values()): group for group in found}
 
     def check(rows: pl.DataFrame) -> tuple[Outcome, pl.LazyFrame]:
+        for name in map(scorer_name, scorers):
+            if not (own := rows.filter(scorer=name))["score"].count():
+                outcome, worst = _unscored(own)
+                return replace(outcome, reason=f"by {name!r}, {outcome.reason}"), worst
         key = rows["variant"][0], rows["step"][0]
         seen = rates(False)[key]
         if seen.rate is None:
@@ -185,8 +187,8 @@ def no_regression(
     bounds = Bounds(at_least=0 - margin) if sign > 0 else Bounds(at_most=margin)
     for step_name in _steps(own, step):
         rows = own.filter(pl.col("step").eq_missing(step_name))
-        outcome, worst = _unscored(rows)
-        if rows["score"].count():
+        outcome, worst = _unscored(rows.filter(variant=variants[1]))
+        if rows.filter(variant=variants[1])["score"].count():
             values = rows if threshold is None else cleared(rows, info, threshold)
             pairing = next(pairings(values, *variants, paired))
             outcome = judge_change(pairing, variants[0], bounds, exact=exact, paired=paired)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import polars as pl
 
-from evalkit.analysis.groups import counted, sentence
 from evalkit.analysis.inputs import ORIENTED
 from evalkit.analysis.pairing import FEWEST_SAMPLES, Difference, Pairing
+from evalkit.analysis.wording import counted, sentence
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Span = tuple[float, float]
@@ -120,7 +120,9 @@ def judge_change(
     notes = [f"{counted(n, 'sample')} {why}" for why, n in left_out.items() if n]
     if seen.delta is None or (not exact and seen.low is None):
         reason = f"only {counted(seen.n_samples, 'sample')} can be compared"
-        if not exact:
+        if not seen.n_samples:
+            reason = f"no sample has a score to compare with {baseline}"
+        elif not exact:
             reason += f" and {FEWEST_SAMPLES} are needed: add more, or use `exact=True`"
         return Outcome("inconclusive", sentence(reason, *notes), value=seen.delta, bounds=bounds)
     ends = [pairing.extreme(end) for end in (0, 1)] if pairing.n_error else []

@@ -1,7 +1,6 @@
 """Splitting rows into groups, and naming them in findings."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import polars as pl
@@ -61,28 +60,3 @@ def require_variants(frame: pl.DataFrame, baseline: object, candidate: object) -
                 + (f"The variants are: {known}." if known else "Set the `variant` column.")
             )
     return names
-
-
-def require_share(value: object, argument: str) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise ArgumentError(f"`{argument}` must be a number from 0 to 1, not {value!r}.")
-    return float(value)
-
-
-def require_counts(value: Any, argument: str) -> list[int]:
-    """One positive whole number or several, as a sorted list."""
-    values = list(value) if hasattr(value, "__iter__") else [value]
-    if not values or not all(isinstance(one, Integral) and int(one) >= 1 for one in values):
-        raise ArgumentError(
-            f"`{argument}` must be a whole number from 1 up, or several of them, not {value!r}."
-        )
-    return sorted({int(one) for one in values})
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def sentence(*clauses: str) -> str:
-    """One sentence from the clauses that aren't empty."""
-    return "; ".join(clause for clause in clauses if clause) + "."

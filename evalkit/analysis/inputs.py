@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import column_names, name_of, scorer_name
 from evalkit.analysis.score_checks import STATUSES as STATUSES
 from evalkit.analysis.score_checks import check_scores as check_scores
 from evalkit.analysis.score_checks import has_repeats as has_repeats
@@ -46,6 +46,10 @@ class ScorerInfo:
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
+
+    def clears(self, score: Any, threshold: float) -> Any:
+        """Whether scores, as an expression or a series, are at `threshold` or better."""
+        return score >= threshold if self.higher_is_better else score <= threshold
 
     def in_own_units(self, score: float) -> float:
         low, high = self.scale or (0.0, 1.0)
@@ -92,12 +96,7 @@ def pick_scorer(frame: pl.DataFrame, scorer: Any = None, argument: str = "scorer
 
 
 def _look_up(known: dict[str, ScorerInfo], scorer: Any, argument: str) -> ScorerInfo:
-    name = getattr(scorer, "name", None) or getattr(scorer, "scorer", scorer)
-    if not isinstance(name, str):
-        raise ArgumentError(
-            f"`{argument}` takes a scorer or its name, not {type(scorer).__name__}. "
-            f"The scores hold: {listed(known)}."
-        )
+    name = scorer_name(scorer, argument)
     if name not in known:
         close = get_close_matches(name, known, n=1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -119,7 +118,7 @@ def rows_of(frame: pl.DataFrame, *scorers: ScorerInfo) -> pl.DataFrame:
 
 def one_step(frame: pl.DataFrame, step: str | None = None) -> pl.DataFrame:
     """For analyses that take one step: the named one, else whole runs, else the only one."""
-    steps = frame["step"]
+    steps, step = frame["step"], name_of(step)
     if step is None and steps.null_count() == frame.height:
         return frame
     if step is None and steps.has_nulls():
@@ -149,12 +148,6 @@ def in_one_step(
     return rows, [one for one in scorers if one.name not in absent]
 
 
-def checked_seed(seed: Any) -> int:
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ArgumentError(f"`seed` must be a whole number from 0 up, not {seed!r}.")
-    return int(seed)
-
-
 def split_columns(frame: pl.DataFrame, by: str | Sequence[str] | None = None) -> list[str]:
     """The columns that results are split by, besides `scorer`.
 
@@ -164,7 +157,7 @@ def split_columns(frame: pl.DataFrame, by: str | Sequence[str] | None = None) ->
     if by is None:
         columns = ["variant"] if _varies(frame["variant"]) else []
     else:
-        columns = [by] if isinstance(by, str) else list(by)
+        columns = column_names(by)
         require_columns(frame, columns, "scores")
     if _varies(frame["step"]):
         columns.append("step")

@@ -9,9 +9,8 @@ import polars as pl
 from evalkit.analysis.inputs import ATTEMPTED, has_repeats, listed
 from evalkit.errors import DataError
 from evalkit.readers.labels import read_labels
-from evalkit.stats.selection import selection_p_value
+from evalkit.stats.selection import SUSPICIOUS, selection_p_value
 
-_SUSPICIOUS = 0.001
 _JOINED = ("label", "drawn", "probability")
 
 NOT_RANDOM = (
@@ -73,7 +72,7 @@ class Labelled:
             .collect()
             .partition_by("scorer")
         )
-        return any(_selection_p(part) * len(scorers) < _SUSPICIOUS for part in scorers)
+        return any(_selection_p(part) * len(scorers) < SUSPICIOUS for part in scorers)
 
 
 def _selection_p(rows: pl.DataFrame) -> float:
@@ -144,7 +143,7 @@ def join_labels(
         ).item(),
         by_class=bool((used["drawn"] == "by_class").any()),
         weighted=used["probability"].drop_nulls().round(12).n_unique() > 1,
-        # The widget records a probability, but only within the traces that it was given.
+        # The widget's file gives a probability, but only within the traces that it was shown.
         vouched=drawn is not None
         or used.select(
             (pl.col("drawn").is_not_null() & pl.col("probability").is_null()).all()

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from evalkit.analysis.groups import By, counted, group_columns, group_name, groups, sentence
-from evalkit.analysis.inputs import ScorerInfo, check_scores, pick_scorer, rows_of
+from evalkit.analysis.groups import By, group_columns, group_name, groups
+from evalkit.analysis.inputs import ScorerInfo, check_scores, listed, pick_scorer, rows_of
 from evalkit.analysis.means import SAMPLE, mean_table
 from evalkit.analysis.result import Result
+from evalkit.analysis.wording import NAMED, counted, gaps, sentence
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, like, to_polars
 from evalkit.stats.intervals import clustered_mean
@@ -24,7 +25,6 @@ _LATENCY = ("p95_ms", "p95_low", "p95_high")
 _PRICES = {"cost": "cost_usd", "latency": "p95_ms"}
 _QUALITY = ("quality", "low", "high")
 _LEADING = (*_QUALITY, *_COST, *_LATENCY, "on_frontier", "beaten_by")
-_NAMED = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,6 +67,7 @@ def pareto(scores: Frame, *, scorer: Any = None, by: By = None) -> Pareto:
     """
     frame = check_scores(scores)
     info = pick_scorer(frame, scorer)
+    variants = frame["variant"].drop_nulls().unique(maintain_order=True)
     frame = rows_of(frame, info)
     prices = frame.select("cost_usd", "duration_ms").fill_nan(None)
     if all(column.null_count() == frame.height for column in prices):
@@ -91,7 +92,11 @@ def pareto(scores: Frame, *, scorer: Any = None, by: By = None) -> Pareto:
     table = pl.concat(rows for _, rows in parts).select(
         *keys, *_LEADING, pl.exclude(*keys, *_LEADING)
     )
-    return Pareto(_finding(parts, table, info), like(table, scores), info.name, info.sign > 0)
+    scored = set(table.drop_nulls("quality")["variant"])
+    finding = _finding(
+        parts, table, info, [one for one in variants if scored and one not in scored]
+    )
+    return Pareto(finding, like(table, scores), info.name, info.sign > 0)
 
 
 def _spent(rows: pl.DataFrame) -> dict[str, float]:
@@ -133,20 +138,25 @@ def _ranked(rows: pl.DataFrame, sign: int) -> pl.DataFrame:
 
 
 def _finding(
-    parts: list[tuple[dict[str, Any], pl.DataFrame]], table: pl.DataFrame, scorer: ScorerInfo
+    parts: list[tuple[dict[str, Any], pl.DataFrame]],
+    table: pl.DataFrame,
+    scorer: ScorerInfo,
+    unscored: list[str],
 ) -> str:
     clauses = [
         (f"in {group_name(key)}, " if group_name(key) else "") + _choice(rows, scorer)
-        for key, rows in parts[:_NAMED]
+        for key, rows in parts[:NAMED]
     ]
-    if len(parts) > _NAMED:
-        clauses.append(f"the table has {len(parts) - _NAMED} more")
+    if len(parts) > NAMED:
+        clauses.append(f"the table has {len(parts) - NAMED} more")
     if table["cost_usd"].is_not_null().any() and (unknown := int(table["n_cost_unknown"].sum())):
         clauses.append(f"the cost of {counted(unknown, 'run')} is unknown")
-    if errors := int(table["n_error"].sum()):
-        clauses.append(f"{counted(errors, 'scorer error')} left gaps")
-    text = sentence(*clauses)
-    return f"I{text[1:]}" if group_name(parts[0][0]) else text
+    if unscored:
+        clauses.append(f"{listed(unscored, NAMED)} can't compete without a score")
+    text = sentence(*clauses, gaps(int(table["n_error"].sum())))
+    # A variant's name keeps its own case.
+    named = not group_name(parts[0][0]) and parts[0][1]["on_frontier"].any()
+    return text if named else text[0].upper() + text[1:]
 
 
 def _choice(rows: pl.DataFrame, scorer: ScorerInfo) -> str:
@@ -158,7 +168,7 @@ def _choice(rows: pl.DataFrame, scorer: ScorerInfo) -> str:
     text = f"{name} does best on {scorer.name} ({best['quality']:.3f})"
     text += _alternative(frontier, best)
     if beaten := rows.drop_nulls("beaten_by")["variant"].cast(pl.String).fill_null("?").to_list():
-        names = ", ".join(beaten) if len(beaten) <= _NAMED else counted(len(beaten), "variant")
+        names = ", ".join(beaten) if len(beaten) <= NAMED else counted(len(beaten), "variant")
         text += f", and {names} offer{'s' * (len(beaten) == 1)} nothing that another doesn't"
     return text
 

@@ -32,7 +32,7 @@ def choose_period(frame: pl.DataFrame, every: object) -> str | int:
     problem = (
         f"`every` must be a number of samples or a period such as '1h' or '1d', not {every!r}."
     )
-    if not isinstance(every, str):
+    if not isinstance(every, str) or every.lstrip("0")[:1].isalpha():
         raise ArgumentError(problem)
     try:
         pl.Series([datetime.now(UTC)]).dt.truncate(every)

@@ -8,19 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from evalkit.analysis.groups import (
-    counted,
-    group_name,
-    groups,
-    require_counts,
-    require_share,
-    require_variants,
-    sentence,
-)
+from evalkit.analysis.arguments import require_counts, require_share
+from evalkit.analysis.groups import group_name, groups, require_variants
 from evalkit.analysis.inputs import check_scores, listed, pick_scorers, rows_of, split_columns
 from evalkit.analysis.means import SAMPLE
 from evalkit.analysis.pairing import FEWEST_SAMPLES
 from evalkit.analysis.result import Result
+from evalkit.analysis.wording import counted, gaps, sentence
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, like, to_polars
 from evalkit.stats.differences import samples_needed
@@ -90,7 +84,7 @@ def sample_size(
         f"Run {hardest['samples']:,} samples{each} on both variants to catch a change of "
         f"{effect:g}{f' in {name}' if name else ''} {power:.0%} of the time",
         note,
-        f"{counted(errors, 'scorer error')} left gaps in the pilot" if errors else "",
+        f"{gaps(errors)} in the pilot" if errors else "",
     )
     table = like(pl.DataFrame(rows, infer_schema_length=None), scores)
     return SampleSize(finding, table, hardest["samples"], effect, power)

@@ -8,29 +8,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import checked_seed
 from evalkit.analysis.arrays import codes_of, widen
-from evalkit.analysis.groups import (
-    By,
-    counted,
-    group_columns,
-    group_name,
-    groups,
-    require_variants,
-    sentence,
-)
-from evalkit.analysis.inputs import ScorerInfo, check_scores, pick_scorers, rows_of
+from evalkit.analysis.cutoffs import MIDDLE
+from evalkit.analysis.groups import By, group_columns, group_name, groups, require_variants
+from evalkit.analysis.inputs import ScorerInfo, check_scores, listed, pick_scorers, rows_of
 from evalkit.analysis.labelled import NOT_RANDOM, Labelled, join_labels
+from evalkit.analysis.wording import counted, sentence
 from evalkit.errors import DataError, EvalkitWarning
 from evalkit.frames.boundary import Frame, like
 from evalkit.stats.corrected_rate import Rate, corrected_rate, rate_difference
 from evalkit.stats.differences import Interval, subtract
 from evalkit.stats.intervals import Floats
+from evalkit.stats.selection import SUSPICIOUS
 
 FEWEST_LABELS = 30
 
 _ENDS = ("estimate", "low", "high")
 _LABELS_ONLY = ("labels_only", "labels_low", "labels_high")
 _COUNTS = ("n_labels", "n_traces", "n_samples", "n_ok", "n_skipped", "n_unsampled", "n_error")
+_WORKING = ("score", "status", "label", "has_label", "probability", "drawn")
 _COLUMNS: dict[str, Any] = {
     **dict.fromkeys((*_ENDS, "raw_rate", *_LABELS_ONLY, "effective_labels"), pl.Float64),
     **dict.fromkeys(_COUNTS, pl.Int64),
@@ -71,7 +68,7 @@ def pass_rate(
     to add a row for the candidate's rate minus the baseline's.
     """
     frame = check_scores(scores)
-    columns = group_columns(frame, by, list(_COLUMNS))
+    columns = group_columns(frame, by, [*_COLUMNS, *_WORKING])
     pair = None
     if baseline is not None or candidate is not None:
         pair = require_variants(frame, baseline, candidate)
@@ -101,7 +98,7 @@ def group_rates(
     seed: int = 0,
 ) -> list[GroupRate]:
     """The corrected rate of each group of a checked scores frame."""
-    used = pick_scorers(frame, scorers)
+    used, seed = pick_scorers(frame, scorers), checked_seed(seed)
     joined = join_labels(
         frame if scorers is None else rows_of(frame, *used),
         labels,
@@ -115,7 +112,7 @@ def group_rates(
         )
     needed = ("trace_id", "scorer", "score", "status", "higher_is_better", "label", "has_label")
     rows = joined.rows.select(
-        *dict.fromkeys((*needed, "probability", *columns)),
+        *dict.fromkeys((*needed, "probability", "variant", *columns)),
         _sample=codes_of(joined.rows["sample_id"]),
     )
     return [
@@ -145,6 +142,12 @@ def _group_rate(
         )
         return GroupRate(key, row | {"finding": finding})
 
+    if "variant" not in key and (missed := _unlabelled_variants(joined.rows)):
+        finding = (
+            f"{subject} can't pool the variants, as no label is on {listed(missed)}: label a "
+            "random sample of all the traces, or keep the variants apart."
+        )
+        return GroupRate(key, row | {"finding": finding})
     # `wide` numbers this group's samples, and a difference needs one numbering for all groups.
     samples = joined.rows["sample_id"].to_numpy()[wide.places.max(axis=0)]
     weights = None if wide.weights is None else wide.weights[labelled]
@@ -164,13 +167,24 @@ def _group_rate(
     return GroupRate(key, row | {"finding": " ".join([finding, *joined.notes])}, rate)
 
 
+def _unlabelled_variants(rows: pl.DataFrame) -> list[str | None]:
+    """Variants with no label, if a random draw would hardly have missed them."""
+    if rows["variant"].null_count() == rows.height:
+        return []
+    variants = rows.group_by("variant", maintain_order=True).agg(pl.len(), pl.col("label").count())
+    missed = variants.filter(label=0)
+    draws = rows["sample_id"].filter(rows["label"].is_not_null()).n_unique()
+    chance = (1 - missed["len"].to_numpy().sum() / rows.height) ** draws
+    return missed["variant"].to_list() if chance < SUSPICIOUS else []
+
+
 def _raw_rate(matrix: Floats, scorers: list[ScorerInfo]) -> dict[str, Any]:
     """What the first judge, or else the first scorer, says when cut at the middle of its scale."""
     for info, column in sorted(
         zip(scorers, matrix, strict=True), key=lambda s: s[0].kind != "judge"
     ):
         if scored := np.count_nonzero(~np.isnan(column)):
-            passed = np.count_nonzero(column >= 0.5 * info.sign)
+            passed = np.count_nonzero(column >= MIDDLE * info.sign)
             return {"raw_scorer": info.name, "raw_rate": float(passed / scored)}
     return {}
 

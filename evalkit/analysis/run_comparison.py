@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from evalkit.analysis.groups import counted, group_name, require_variants, sentence
+from evalkit.analysis.groups import group_name, require_variants
 from evalkit.analysis.inputs import check_scores, listed, pick_scorers, rows_of
 from evalkit.analysis.pairing import FEWEST_SAMPLES, Pairing, pairings
 from evalkit.analysis.result import Result
+from evalkit.analysis.wording import NAMED, counted, gaps, sentence
 from evalkit.errors import DataError
 from evalkit.frames.boundary import Frame, like, to_polars
 from evalkit.stats.multiplicity import holm
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LEVEL = 0.05
-_NAMED = 3  # scorers that a finding spells out
 _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("baseline", "candidate", "delta", "low", "high", "p_value"), pl.Float64),
     "change": pl.String,
@@ -146,9 +146,9 @@ def _finding(rows: list[dict[str, Any]], keys: list[str], baseline: str, candida
         shown = ", ".join(
             f"{name(row)} ({row['delta']:+.3f}, "
             f"95% interval {row['low']:+.3f} to {row['high']:+.3f})"
-            for row in chosen[:_NAMED]
+            for row in chosen[:NAMED]
         )
-        return shown + (f" and {len(chosen) - _NAMED} more" if len(chosen) > _NAMED else "")
+        return shown + (f" and {len(chosen) - NAMED} more" if len(chosen) > NAMED else "")
 
     def most(column: str) -> int:
         return max(row[column] or 0 for row in rows)
@@ -165,6 +165,8 @@ def _finding(rows: list[dict[str, Any]], keys: list[str], baseline: str, candida
         closest = spelled([min(tested, key=lambda row: row["p_uncorrected"])])
         where = f" on {closest}" if len(tested) == 1 else f", coming closest on {closest}"
         main = f"{candidate} does not clearly differ from {baseline}{where}"
+    elif not most("n_samples"):
+        main = f"{candidate} and {baseline} have no scored sample to compare"
     else:
         main = (
             f"{candidate} and {baseline} have {counted(most('n_samples'), 'sample')} to compare, "
@@ -179,10 +181,10 @@ def _finding(rows: list[dict[str, Any]], keys: list[str], baseline: str, candida
     notes = {
         f"{counted(changed, 'test case')} changed between the runs (left out)": changed,
         f"{counted(unpaired, 'sample')} had a score in one run only (left out)": unpaired,
-        f"the change in {listed(slight, _NAMED)} is consistent but small enough for a few extreme "
+        f"the change in {listed(slight, NAMED)} is consistent but small enough for a few extreme "
         "cases to cancel, so add samples": slight,
-        f"too few samples were scored to test {listed(untested, _NAMED)}": untested,
-        f"{counted(errors, 'scorer error')} left gaps": errors,
-        f"they could explain the change in {listed(undone, _NAMED)}, so score again": undone,
+        f"too few samples were scored to test {listed(untested, NAMED)}": untested,
+        gaps(errors): errors,
+        f"they could explain the change in {listed(undone, NAMED)}, so score again": undone,
     }
     return sentence(main, *(note for note, applies in notes.items() if applies))

@@ -6,14 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from evalkit.analysis.groups import (
-    By,
-    counted,
-    group_name,
-    groups,
-    require_counts,
-    sentence,
-)
+from evalkit.analysis.arguments import column_names, require_counts
+from evalkit.analysis.cutoffs import cuts_for
+from evalkit.analysis.groups import By, group_name, groups
 from evalkit.analysis.inputs import (
     ATTEMPTED,
     ScorerInfo,
@@ -24,13 +19,9 @@ from evalkit.analysis.inputs import (
 )
 from evalkit.analysis.labelled import NOT_RANDOM, Labelled, join_labels
 from evalkit.analysis.result import Result
-from evalkit.analysis.slicing import (
-    Members,
-    Slicer,
-    check_traces,
-    cuts_for,
-    verdicts,
-)
+from evalkit.analysis.slicing import Members, Slicer
+from evalkit.analysis.trace_text import check_traces
+from evalkit.analysis.wording import counted, sentence
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, like, to_polars
 from evalkit.stats.contrasts import against_the_rest
@@ -133,7 +124,7 @@ def slices(
 
 def _columns(by: By, slicer: Slicer, with_variant: bool) -> list[str]:
     if by is not None:
-        columns = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+        columns = column_names(by)
     else:
         columns = ["variant"] * with_variant + slicer.suggested()
     if not columns:
@@ -149,7 +140,9 @@ def _agreement(
 ) -> tuple[pl.DataFrame, list[str]]:
     rows = labelled.rows.filter(ATTEMPTED & pl.col("label").is_not_null())
     parts = [
-        own.with_columns(_value=verdicts(own, scorer, cuts).fill_null(False) == own["label"])
+        own.with_columns(
+            _value=scorer.clears(own["score"], cuts[scorer.name]).fill_null(False) == own["label"]
+        )
         for scorer in scorers
         if (own := rows_of(rows, scorer)).height
     ]

@@ -2,20 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalkit.analysis.calibration.target import checked_threshold
-from evalkit.analysis.clearing import cleared
-from evalkit.analysis.cutoffs import MIDDLE, given_thresholds
-from evalkit.analysis.inputs import ScorerInfo, describe_scorers, listed
-from evalkit.errors import ArgumentError, DataError
-from evalkit.frames.boundary import Frame, to_polars
+from evalkit.analysis.inputs import listed
+from evalkit.errors import ArgumentError
 from evalkit.frames.schemas import COPIED_TO_SCORES, JUDGE_COLUMNS, SCORES, TRACES
-from evalkit.frames.traces import conform_traces
 
 _MOST_VALUES = 50  # a column with more is taken for free text, unless it is asked for by name
 _FEW_NUMBERS = 8
@@ -28,30 +22,6 @@ _DERIVED = {
     "input length": ("input", pl.col("input").str.len_chars()),
     "output length": ("output", pl.col("output").str.len_chars()),
 }
-
-
-def check_traces(traces: Frame, scores: pl.DataFrame | None = None) -> pl.DataFrame:
-    """`traces` as polars, with every traces column and the ids that `score` would give it."""
-    frame = conform_traces(to_polars(traces, "traces"))
-    if scores is not None and not scores["trace_id"].is_in(frame["trace_id"].implode()).any():
-        raise DataError(
-            "No row of `traces` has a trace_id that is in the scores. "
-            "Pass the traces that were scored."
-        )
-    return frame
-
-
-def cuts_for(frame: pl.DataFrame, thresholds: Any) -> dict[str, float]:
-    """Each scorer's threshold: one number for all, or else those given and 0.5 for the others."""
-    names = describe_scorers(frame)
-    if isinstance(thresholds, int | float):
-        return dict.fromkeys(names, checked_threshold(thresholds, "thresholds"))
-    return dict.fromkeys(names, MIDDLE) | given_thresholds(frame, thresholds)
-
-
-def verdicts(frame: pl.DataFrame, scorer: ScorerInfo, cuts: dict[str, float]) -> pl.Series:
-    """Whether each of the scorer's rows clears its threshold; null where there is no score."""
-    return cleared(frame, scorer, cuts[scorer.name])["score"] == 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,20 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import require_counts
 from evalkit.analysis.calibration import Calibration
 from evalkit.analysis.clearing import cleared
 from evalkit.analysis.cutoffs import given_thresholds
-from evalkit.analysis.groups import (
-    By,
-    counted,
-    group_columns,
-    group_name,
-    groups,
-    require_counts,
-    sentence,
-)
+from evalkit.analysis.groups import By, group_columns, group_name, groups
 from evalkit.analysis.inputs import check_scores, pick_scorers
 from evalkit.analysis.means import SAMPLE
+from evalkit.analysis.wording import counted, sentence
 from evalkit.errors import ArgumentError
 from evalkit.frames.boundary import Frame, like
 from evalkit.stats.intervals import Floats, clustered_mean

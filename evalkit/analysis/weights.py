@@ -9,14 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import checked_seed
 from evalkit.analysis.arrays import some, spread_out, widen
-from evalkit.analysis.inputs import (
-    ESSENTIALS,
-    check_scores,
-    checked_seed,
-    in_one_step,
-    pick_scorers,
-)
+from evalkit.analysis.inputs import ESSENTIALS, check_scores, in_one_step, pick_scorers
 from evalkit.analysis.labelled import NOT_RANDOM, join_labels, require_both_classes
 from evalkit.analysis.result import Result
 from evalkit.errors import ArgumentError, DataError

@@ -59,12 +59,29 @@ def append_undo(path: File, trace_id: str, *, rater: str | None = None) -> None:
 def read_log(path: File, *, skips: bool = False) -> pl.DataFrame:
     """The labels that stand, in the order given. With `skips`, those too, with a null label."""
     entries = [entry for entry in standing_entries(path) if skips or entry["action"] == "label"]
+    entries = _with_chances(entries)
     rated = any(not isinstance(entry.get("label"), bool | None) for entry in entries)
     schema = dict(LABELS) | ({"label": pl.Float64()} if rated else {})
     try:
         return pl.DataFrame({name: [e.get(name) for e in entries] for name in schema}, schema)
     except (TypeError, OverflowError, pl.exceptions.PolarsError) as error:
         raise StoreError(f"{path} holds a label that can't be read: {error}") from error
+
+
+def _with_chances(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Give the labels that were drawn from a pool their chance: the share of it that is labelled.
+
+    A draw with a chance on record is checked against the scores, as its pool may have been a
+    filtered frame. `drawn` alone would be taken on trust.
+    """
+
+    def pool(entry: dict[str, Any]) -> int:
+        size = entry["draw"].get("pool_size") if isinstance(entry.get("draw"), dict) else None
+        return size if entry.get("drawn") == "random" and isinstance(size, int) else 0
+
+    drawn = {entry["trace_id"] for entry in entries if pool(entry) and entry["action"] == "label"}
+    chance = len(drawn) / max([*map(pool, entries), len(drawn)]) if drawn else None
+    return [{"probability": chance} | entry if pool(entry) else entry for entry in entries]
 
 
 def standing_entries(path: File) -> list[dict[str, Any]]:

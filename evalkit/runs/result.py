@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from evalkit.analysis.groups import counted
 from evalkit.analysis.result import Result
 from evalkit.analysis.summary import summarize
+from evalkit.analysis.wording import counted
 from evalkit.frames.boundary import Frame, like, to_polars
 
 

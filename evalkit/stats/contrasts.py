@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from evalkit.stats.confusion import Codes
 from evalkit.stats.intervals import Floats, bounded_mean
-
-Codes = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from evalkit.stats.differences import Interval, subtract
 from evalkit.stats.intervals import Floats, effective_size, wilson
+from evalkit.stats.logistic import logistic_slopes
 
 _FOLDS = 5
 # Scorers mostly measure one thing, so their consensus is trusted sooner than any one's own say.
@@ -85,7 +86,7 @@ def _cross_fit(
     held_out, predicted = np.zeros(labels.size), np.zeros(len(scores))
     for fold in range(_FOLDS):
         inside = folds == fold
-        chance = expit(_logistic(known[:, ~inside], labels[~inside], ridge) @ features)
+        chance = expit(logistic_slopes(known[:, ~inside], labels[~inside], ridge) @ features)
         chance -= chance.mean()
         held_out[inside] = chance[labelled[inside]]
         predicted += chance / _FOLDS
@@ -113,16 +114,3 @@ def _standardised(values: Floats) -> Floats:
     if not seen.size or (spread := seen.std()) < 1e-12:
         return np.zeros(values.size)
     return np.where(present, (values - seen.mean()) / spread, 0.0)
-
-
-def _logistic(features: Floats, labels: Floats, ridge: Floats) -> Floats:
-    """Newton's method. scikit-learn has no penalty per feature, and takes a second to import."""
-    slopes = np.zeros(ridge.size)
-    for _ in range(25):
-        chance = expit(slopes @ features)
-        curvature = (features * (chance * (1 - chance))) @ features.T + np.diag(ridge)
-        step = np.linalg.solve(curvature, features @ (labels - chance) - ridge * slopes)
-        slopes += step
-        if np.abs(step).max() < 1e-6:
-            break
-    return slopes

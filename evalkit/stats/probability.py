@@ -3,6 +3,7 @@
 import numpy as np
 
 from evalkit.stats.intervals import Floats
+from evalkit.stats.logistic import logistic_slopes
 
 _ISOTONIC_FROM = 1000  # labels; with fewer, a free-form curve follows the noise
 _KNOTS = 101
@@ -35,13 +36,6 @@ def _platt(scores: Floats, bad: Floats, good: Floats, knots: Floats) -> Floats:
     # Platt's softened targets keep the fit finite when the classes don't overlap.
     hits = good * (good.sum() + 1) / (good.sum() + 2) + bad / (bad.sum() + 2)
     rows, centre, spread = bad + good, scores.mean(), scores.std()
-    design = np.column_stack([np.ones(len(scores)), (scores - centre) / spread])
-    line = np.zeros(2)
-    for _ in range(50):
-        fitted = expit(design @ line)
-        curvature = (design.T * (rows * fitted * (1 - fitted))) @ design + 1e-9 * np.eye(2)
-        step = np.linalg.solve(curvature, design.T @ (hits - rows * fitted))
-        line += step / max(1, np.abs(step).max() / 2)
-        if np.abs(step).max() < 1e-8:
-            break
+    design = np.array([np.ones(len(scores)), (scores - centre) / spread])
+    line = logistic_slopes(design, hits, np.full(2, 1e-9), rows)
     return np.asarray(expit(line[0] + line[1] * (knots - centre) / spread))

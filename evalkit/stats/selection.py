@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+SUSPICIOUS = 0.001  # the p-value below which rows are not taken for a random draw
 _CUTS = np.linspace(0, 1, 11)
 
 

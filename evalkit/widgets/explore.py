@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from evalkit.analysis.arguments import name_of
 from evalkit.analysis.distribution import distributions
-from evalkit.analysis.groups import counted
 from evalkit.analysis.inputs import check_scores, listed, pick_scorer, pick_scorers
+from evalkit.analysis.wording import counted
 from evalkit.errors import ArgumentError
 from evalkit.frames.boundary import Frame, like
 from evalkit.stats.histogram import Distribution
@@ -59,7 +60,7 @@ def explore(
         if not other:
             raise ArgumentError(f"{first!r} can be compared with: {listed(rivals) or 'nothing'}.")
     variants = frame["variant"].drop_nulls().unique(maintain_order=True).to_list()
-    if variant is not None and variant not in variants:
+    if (variant := name_of(variant)) is not None and variant not in variants:
         raise ArgumentError(f"No variant is named {variant!r}. There are: {listed(variants)}.")
     match between:
         case (int() | float() as low, int() | float() as high) if 0 <= low <= high <= 1:

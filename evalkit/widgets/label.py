@@ -1,17 +1,17 @@
 """A widget for labelling traces pass or fail."""
 
 import os
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from evalkit.analysis.arguments import checked_seed
 from evalkit.analysis.calibration.target import Target, read_target
 from evalkit.analysis.calibration.wording import goal
-from evalkit.analysis.groups import counted
 from evalkit.analysis.inputs import check_scores
 from evalkit.analysis.labelled import join_labels
+from evalkit.analysis.wording import counted
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, like
 from evalkit.runs.store import Store
@@ -51,8 +51,7 @@ def label(
     book = _book(traces if path is None else path)
     if rater is not None and not (isinstance(rater, str) and rater.strip()):
         raise ArgumentError(f"`rater` must be a name, not {rater!r}.")
-    if not isinstance(seed, Integral):
-        raise ArgumentError(f"`seed` must be a whole number, not {seed!r}.")
+    seed = checked_seed(seed)
     asked = {
         "max_false_pass": max_false_pass,
         "max_false_fail": max_false_fail,

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from evalkit.analysis.inputs import check_scores
-from evalkit.analysis.slicing import check_traces
+from evalkit.analysis.trace_text import check_traces
 from evalkit.errors import ArgumentError
 from evalkit.frames.boundary import Frame, is_frame
 from evalkit.frames.schemas import PART, TRACES

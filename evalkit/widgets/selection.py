@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.cutoffs import cuts_for
 from evalkit.analysis.groups import group_name, groups
 from evalkit.analysis.inputs import ORIENTED, ScorerInfo, describe_scorers, split_columns
-from evalkit.analysis.slicing import Slicer, cuts_for, verdicts
+from evalkit.analysis.slicing import Slicer
 from evalkit.stats.histogram import Bins, fitting_bins
 
 _KEPT = ("_row", "_trace", "scorer", "sample_id", "variant", "status", "score")
@@ -64,7 +65,8 @@ class Selector:
         keys = ["scorer", *split_columns(scores, [])]
         for key, rows in groups(self.slicer.rows.with_row_index("_row"), keys):
             info = scorers[key["scorer"]]
-            narrow = rows.select(*_KEPT, _passed=verdicts(rows, info, cuts), _rank=ORIENTED)
+            passed = info.clears(pl.col("score"), cuts[info.name])
+            narrow = rows.select(*_KEPT, _passed=passed, _rank=ORIENTED)
             self.columns[group_name(key)] = Column(
                 info,
                 key.get("step"),

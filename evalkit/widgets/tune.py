@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
+from evalkit.analysis.arguments import require_share
 from evalkit.analysis.calibration import Calibration, calibrate
-from evalkit.analysis.calibration.target import checked_threshold
 from evalkit.analysis.distribution import distributions
 from evalkit.analysis.inputs import ATTEMPTED, ORIENTED, check_scores, one_step, pick_scorer
 from evalkit.analysis.labelled import join_labels
@@ -52,7 +52,7 @@ def tune(
         rows, labels, pass_when=options.get("pass_when"), drawn=options.get("drawn")
     ).rows
     found = advised.threshold if advised.outcome == "found" else None
-    start = found if threshold is None else checked_threshold(threshold)
+    start = found if threshold is None else require_share(threshold, "threshold")
     return Tuner(Records(frame, traces), rows, advised, 0.5 if start is None else start, scores)
 
 

@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from evalkit.stats import corrected_rate, differences, drift, intervals, trials
+from evalkit.stats import differences, drift, intervals, trials
+from evalkit.stats.logistic import logistic_slopes
 from evalkit.stats.multiplicity import holm
 from evalkit.stats.quantiles import clustered_quantile
 
@@ -65,7 +66,7 @@ def test_logistic_fit_matches_scikit_learn():
     x = rng.standard_normal((80, 3))
     y = (x.sum(axis=1) + rng.standard_normal(80) > 0.5).astype(float)
     model = LogisticRegression(tol=1e-10).fit(x, y)
-    found = corrected_rate._logistic(np.c_[np.ones(80), x].T, y, np.array([0, 1.0, 1, 1]))
+    found = logistic_slopes(np.c_[np.ones(80), x].T, y, np.array([0, 1.0, 1, 1]))
     np.testing.assert_allclose(found, [*model.intercept_, *model.coef_[0]], atol=1e-5)
 
 

@@ -47,3 +47,11 @@ def test_a_finished_table_draws_the_same_as_its_scores():
     )
     with pytest.raises(ek.ArgumentError, match="pass it alone"):
         ek.plot.summary(ek.summarize(SCORES), by="topic")
+
+
+@pytest.mark.parametrize("name", ["pareto", "drift"])
+def test_pareto_and_drift_draw_as_their_results_do(name):
+    scores = SCORES.filter(scorer=NAME).with_columns(cost_usd=0.01, started_at=None)
+    options = {"baseline": "v1"} if name == "drift" else {}
+    result = getattr(ek, name)(scores, **options)
+    assert style.png(lambda: getattr(ek.plot, name)(scores, **options)) == style.png(result.plot)

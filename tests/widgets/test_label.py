@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import evalkit as ek
-from evalkit.analysis.slicing import check_traces
+from evalkit.analysis.trace_text import check_traces
 from evalkit.widgets.label_queue import random_queue
 from tests.widgets.examples import act, evaluation
 
@@ -172,3 +172,20 @@ def test_a_file_of_something_else_is_refused_untouched(path):
 def test_bad_arguments_name_the_way_out(path, options, message):
     with pytest.raises(ek.ArgumentError, match=message):
         ek.label(TRACES, **{"path": path, **options})
+
+
+def test_labels_drawn_from_a_filtered_frame_earn_no_guarantee_on_the_whole(path):
+    scores = SCORES.filter(scorer="faithfulness")
+    middling = scores.drop_nulls("score").sort("score").slice(20, 110)
+    view = ek.label(TRACES.join(middling, on="trace_id", how="semi"), path)
+    label_truthfully(view, 55)
+    assert view.frame["probability"].unique().to_list() == [0.5]
+    for labels in (view, view.frame, path):
+        assert ek.calibrate(scores, labels, max_false_pass=0.3).outcome == "not_random"
+        with pytest.warns(ek.EvalkitWarning, match="random sample"):
+            assert ek.pass_rate(scores, labels, by=[])["low"].to_list() == [None]
+
+
+def test_labels_drawn_from_all_the_traces_keep_their_guarantee(path):
+    label_truthfully(ek.label(TRACES, path), 55)
+    assert ek.calibrate(SCORES, path, scorer="faithfulness", max_false_pass=0.3).guaranteed

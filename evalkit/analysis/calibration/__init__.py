@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import checked_seed, require_share
 from evalkit.analysis.calibration import assembly, cuts
 from evalkit.analysis.calibration.cuts import Cut
 from evalkit.analysis.calibration.evidence import Evidence, gather, label_baseline
 from evalkit.analysis.calibration.result import Calibration
-from evalkit.analysis.calibration.target import GUARANTEED, Target, checked_threshold, read_target
+from evalkit.analysis.calibration.target import GUARANTEED, Target, read_target
 from evalkit.analysis.inputs import (
     ATTEMPTED,
     ESSENTIALS,
     check_scores,
-    checked_seed,
     in_one_step,
+    listed,
     pick_scorer,
     pick_scorers,
     rows_of,
@@ -76,6 +77,11 @@ def calibrate(
     only_one = target.method in ("baseline", "by_eye")
     scorers = [pick_scorer(frame, scorer)] if only_one else pick_scorers(frame, scorer, "scorer")
     rows, scorers = in_one_step(frame.select(ESSENTIALS), scorers, step, named=scorer is not None)
+    if not rows.select(ATTEMPTED.any()).item():
+        raise DataError(
+            f"{listed(one.name for one in scorers)} scored no trace: every row is skipped or "
+            "unsampled. The `reason` column says why."
+        )
     step, seed = rows["step"][0], checked_seed(seed)
     labelled = (
         None if labels is None else join_labels(rows, labels, pass_when=pass_when, drawn=drawn)
@@ -90,7 +96,7 @@ def calibrate(
     library = like(pl.DataFrame(), scores)
 
     if threshold is not None:
-        edge = checked_threshold(threshold)
+        edge = require_share(threshold, "threshold")
         notes = _notes(usable[0], labelled, suspect)
         unplaced = Cut(outcome="out_of_reach")
         context = {"step": step, "notes": notes, "library": library}

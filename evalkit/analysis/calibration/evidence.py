@@ -76,7 +76,7 @@ def label_baseline(rows: pl.DataFrame, baseline: Any) -> pl.DataFrame:
     if baseline is True:
         return rows.with_columns(label=True)
     variants = rows["variant"].drop_nulls().unique(maintain_order=True)
-    if not isinstance(baseline, str) or baseline not in variants:
+    if (baseline := str(baseline)) not in variants:
         raise ArgumentError(
             "`baseline` must be True, if every trace is known to be good, or the name of a "
             f"variant ({listed(variants) or 'the scores have none'})."

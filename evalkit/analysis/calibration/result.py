@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import require_share
 from evalkit.analysis.calibration import saving
 from evalkit.analysis.calibration.cuts import Outcome
 from evalkit.analysis.calibration.evidence import Evidence
 from evalkit.analysis.calibration.reliability import reliability_table
-from evalkit.analysis.calibration.target import GUARANTEED, Method, Target, checked_threshold
+from evalkit.analysis.calibration.target import GUARANTEED, Method, Target
 from evalkit.analysis.inputs import ScorerInfo, check_scores, one_step, pick_scorer, rows_of
 from evalkit.analysis.result import Result
 from evalkit.errors import DataError
@@ -105,9 +106,8 @@ class Calibration(Result):
     def apply(self, scores: Frame) -> Frame:
         """This scorer's rows of `scores`, with `passed`: null where there is no score."""
         threshold = self.require_threshold() if self.threshold is None else self.threshold
-        rows, score = self._rows(scores), pl.col("score")
-        passed = score >= threshold if self.higher_is_better else score <= threshold
-        return like(rows.with_columns(passed=passed), scores)
+        passed = self.info.clears(pl.col("score"), threshold)
+        return like(self._rows(scores).with_columns(passed=passed), scores)
 
     def probability(self, scores: Frame) -> Frame:
         """This scorer's rows of `scores`, with `p_good`: the chance of a passing label."""
@@ -121,7 +121,7 @@ class Calibration(Result):
         """The same scorer and labels at a threshold picked by eye, which has no guarantee."""
         from evalkit.analysis.calibration.assembly import by_eye
 
-        return by_eye(self, self._require_evidence("at"), checked_threshold(threshold))
+        return by_eye(self, self._require_evidence("at"), require_share(threshold, "threshold"))
 
     def plot(self, ax: Axes | None = None) -> Axes | Figure:
         """Both classes' scores above the error rates at each threshold. On `ax`, only the rates."""

@@ -6,7 +6,7 @@ from math import inf
 from numbers import Real
 from typing import Any, Literal
 
-from evalkit.analysis.groups import require_share
+from evalkit.analysis.arguments import require_rate
 from evalkit.errors import ArgumentError
 
 Method = Literal["balanced_accuracy", "costs", "error_rates", "precision", "baseline", "by_eye"]
@@ -29,7 +29,7 @@ def read_target(asked: Mapping[str, Any]) -> Target:
     """Check `calibrate`'s arguments, given by name, and settle the method."""
     given = {name: value for name, value in asked.items() if value is not None}
     rates = {
-        name: share(given[name], name)
+        name: require_rate(given[name], name)
         for name in ("max_false_pass", "max_false_fail", "min_precision")
         if name in given
     }
@@ -50,18 +50,6 @@ def read_target(asked: Mapping[str, Any]) -> Target:
     if method == "baseline":
         rates.setdefault("max_false_fail", _BASELINE_FALSE_FAIL)
     return Target(method, costs=_costs(given["costs"]) if method == "costs" else None, **rates)
-
-
-def share(value: Any, name: str) -> float:
-    if not isinstance(value, Real) or not 1e-6 <= float(value) <= 1 - 1e-6:
-        raise ArgumentError(
-            f"`{name}` must be a share above 0 and below 1, such as 0.1 for 10%, not {value!r}."
-        )
-    return float(value)
-
-
-def checked_threshold(value: Any, name: str = "threshold") -> float:
-    return require_share(value, name)
 
 
 def _costs(costs: Any) -> tuple[float, float]:

@@ -5,18 +5,10 @@ from typing import TYPE_CHECKING
 from evalkit.analysis.calibration.cuts import Cut
 from evalkit.analysis.calibration.target import Target
 from evalkit.analysis.inputs import ScorerInfo
+from evalkit.analysis.wording import percent
 
 if TYPE_CHECKING:
     from evalkit.analysis.calibration.result import Calibration
-
-
-def percent(share: float | None) -> str:
-    """A share that never rounds to none or all unless it is."""
-    if share is None:
-        return "an unknown share"
-    if 0 < share < 0.01 or 0.99 < share < 1:
-        return f"{min(max(share, 0.001), 0.999):.1%}"
-    return f"{share:.0%}"
 
 
 def goal(target: Target) -> str:

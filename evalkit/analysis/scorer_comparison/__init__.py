@@ -5,15 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from evalkit.analysis.arguments import checked_seed
 from evalkit.analysis.arrays import Wide, widen
 from evalkit.analysis.cutoffs import MIDDLE, given_thresholds
-from evalkit.analysis.inputs import (
-    ESSENTIALS,
-    check_scores,
-    checked_seed,
-    in_one_step,
-    pick_scorers,
-)
+from evalkit.analysis.inputs import ESSENTIALS, check_scores, in_one_step, pick_scorers
 from evalkit.analysis.labelled import NOT_RANDOM, Labelled, join_labels, require_both_classes
 from evalkit.analysis.scorer_comparison import tables, wording
 from evalkit.analysis.scorer_comparison.raters import rater_agreement
@@ -41,9 +36,9 @@ def compare_scorers(
     """Compare scorers with each other and, given `labels`, rank them against those.
 
     Labels may be pass/fail or ratings. Lower-is-better scores are turned round first, so a
-    positive correlation always means agreement. Verdicts come from `thresholds`, which maps
-    scorers to numbers or calibrations. A scorer not in it is cut at its best balanced accuracy
-    if there are pass/fail labels (its figures are then held out), and otherwise at 0.5.
+    positive correlation always means agreement. Verdicts come from `thresholds`: a number, a
+    calibration or a dict of those by scorer. A scorer with none is cut at its best balanced
+    accuracy if there are pass/fail labels (its figures are then held out), and otherwise at 0.5.
     """
     frame = check_scores(scores)
     read = frame.select(

@@ -10,8 +10,9 @@ import polars as pl
 from evalkit.analysis.inputs import ScorerInfo, listed, pick_scorer, rows_of
 from evalkit.analysis.result import Result
 from evalkit.analysis.scorer_comparison.raters import Ceiling
+from evalkit.analysis.trace_text import with_text
 from evalkit.errors import ArgumentError
-from evalkit.frames.boundary import Frame, like, require_columns, to_polars
+from evalkit.frames.boundary import Frame, like, to_polars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,10 +68,7 @@ class ScorerComparison(Result):
             )
         found = found.select(pl.exclude("^goodness.*$"))
         if traces is not None:
-            text = to_polars(traces, "traces")
-            require_columns(text, ["trace_id"], "traces")
-            text = text.select(pl.col("trace_id").cast(pl.String), "^(input|output|expected)$")
-            found = found.join(text, on="trace_id", how="left", maintain_order="left")
+            found = with_text(found, traces, self.rows, "input", "output", "expected")
         # Labels made from these rows are no random sample, and the widget records that.
         return like(found.with_columns(drawn=pl.lit("picked")), self.pairs)
 
@@ -128,7 +126,7 @@ class ScorerComparison(Result):
                 "variant",
                 "^label$",
                 "score",
-                passed=scorer.sign * score >= scorer.sign * self.thresholds[scorer.name],
+                passed=scorer.clears(score, self.thresholds[scorer.name]),
                 reason="reason",
                 goodness=score if scorer.higher_is_better else 1 - score,
             )

@@ -164,6 +164,6 @@ def costs(rows: pl.DataFrame, scorers: list[ScorerInfo]) -> dict[str, float | No
     """Dollars for 1,000 traces. A rule is free; an unknown price stays unknown."""
     known: dict[str, float | None] = {}
     if "judge_cost_usd" in rows.columns:
-        cost = pl.col("judge_cost_usd").cast(pl.Float64)
+        cost = pl.col("judge_cost_usd").cast(pl.Float64, strict=False)
         known = dict(rows.group_by("scorer").agg(cost.mean() * 1000).iter_rows())
     return {one.name: 0.0 if one.kind == "rule" else known.get(one.name) for one in scorers}

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from evalkit.analysis.calibration.wording import percent
 from evalkit.analysis.inputs import ScorerInfo
 from evalkit.analysis.scorer_comparison.raters import Ceiling
+from evalkit.analysis.wording import counted, percent
 
 
 def without_labels(pairs: pl.DataFrame, scorers: list[ScorerInfo]) -> str:
@@ -15,8 +15,8 @@ def without_labels(pairs: pl.DataFrame, scorers: list[ScorerInfo]) -> str:
     mixed = shared.filter(pl.col("a").replace_strict(kinds) != pl.col("b").replace_strict(kinds))
     best = (shared if mixed.is_empty() else mixed).row(0, named=True)
     agree = (
-        f"give the same verdict on {percent(best['agreement'])} of the {best['n']:,} traces that "
-        "both scored"
+        f"give the same verdict on {percent(best['agreement'])} of the "
+        f"{counted(best['n'], 'trace')} that both scored"
     )
     beyond = "" if best["kappa"] is None else f" (kappa {best['kappa']:.2f}, where chance gives 0)"
     names = f"{best['a']} and {best['b']}"
@@ -28,6 +28,8 @@ def without_labels(pairs: pl.DataFrame, scorers: list[ScorerInfo]) -> str:
 def with_labels(ranking: pl.DataFrame, tests: pl.DataFrame, measure: str) -> str:
     best = ranking.row(0, named=True)
     name, chance = best["scorer"], 0.5 if measure == "auc" else 0.0
+    if not ranking["n"].sum():
+        return "No labelled trace has a score, so nothing is ranked: see the `reason` column."
     if best[measure] is None:
         return "No scorer varies over enough labelled traces to be ranked: label more traces."
     word = "AUC" if measure == "auc" else "rank correlation"

@@ -123,17 +123,34 @@ def check_outputs(traces: pl.DataFrame) -> None:
         )
 
 
+def _is_silent(rows: Rows) -> bool:
+    """Whether these traces hold no sign of what the agent said or did."""
+    if rows["output"].null_count() < len(rows):
+        return False
+    roles = rows["messages"].explode(empty_as_null=False, keep_nulls=False).struct["role"]
+    return not ((roles == "assistant").any() or rows["tool_calls"].list.len().sum())
+
+
 def check_references(scorers: Sequence[Scorer], batches: Iterable[Rows]) -> None:
     """Refuse a scorer that no row has the references for; for one part of several, only warn.
 
-    It stops reading `batches` once it has seen every reference.
+    Outputs that are all null, with nothing to explain it, are refused too. It stops reading
+    `batches` once it has seen every reference and an output.
     """
+    silent = any("output" in part.reads for scorer in scorers for part in scorer.walk())
     unseen = {need for scorer in scorers for part in scorer.walk() for need in part.needs}
     any_rows = any_finished = False
-    for rows in filter(len, batches if unseen else ()):
+    for rows in filter(len, batches if unseen or silent else ()):
         any_rows, any_finished = True, any_finished or not failed(rows).all()
-        if not (unseen := {need for need in unseen if _lacks(rows, need).all()}):
+        silent = silent and _is_silent(rows)
+        unseen = {need for need in unseen if _lacks(rows, need).all()}
+        if not (unseen or silent):
             return
+    if silent and any_finished:
+        raise DataError(
+            "No trace has an `output`. If yours are in another column, map it with read_traces("
+            "..., columns={'output': 'your name'}). To score them as empty, pass strict=False."
+        )
     if not any_finished:
         unseen = {need for need in unseen if not _is_made_by_the_run(need)}
     for scorer in scorers:

@@ -67,11 +67,6 @@ def test_no_judge_is_paid_when_another_scorer_cannot_run(wrong):
     assert judge.sent == []
 
 
-def test_outputs_that_are_all_null_get_a_warning():
-    with pytest.warns(ek.EvalkitWarning, match="output"):
-        ek.score(ANSWERS.with_columns(output=None), s.exact_match())
-
-
 def test_a_failed_run_gets_the_worst_score_wherever_its_case_applies():
     judge = StandInJudge(higher_is_better=False)
     parts = [s.exact_match(), s.efficiency(max_steps=3), checks.excludes("x"), judge]
@@ -173,3 +168,22 @@ ek.score(traces, [s.composite([s.token_f1(), s.tool_call_accuracy()]), checks.in
 print(used, {"httpx", "pydantic", "pandas", "scipy", "sklearn"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[] set()"
+
+
+def test_a_path_in_place_of_traces_points_to_the_reader():
+    with pytest.raises(ek.ArgumentError, match="read_traces"):
+        ek.score("runs.jsonl", ek.scorers.exact_match())
+
+
+def test_outputs_that_are_all_null_are_refused_unless_the_traces_explain_it():
+    def traces(**more):
+        return ek.read_traces([{"input": "q", "output": None, "expected": "a", **more}])
+
+    rule = ek.scorers.exact_match()
+    with pytest.raises(ek.DataError, match="columns="):
+        ek.score(traces(), rule)
+    with pytest.raises(ek.DataError, match="columns="):
+        ek.score(traces().lazy(), rule).collect()
+    assert ek.score(traces(), rule, strict=False)["score"].to_list() == [0]
+    for cause in ({"error": "crashed"}, {"tool_calls": ["search"]}):
+        assert ek.score(traces(**cause), rule)["score"].to_list() == [0]

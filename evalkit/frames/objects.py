@@ -41,12 +41,19 @@ def lengths(rows: Sequence[Sequence[Any] | None]) -> list[int | None]:
 
 def cut(items: pl.Series, counts: Sequence[int | None]) -> pl.Series:
     """Lists that take `counts` of `items` in turn."""
-    if not counts:
-        return pl.Series(dtype=pl.List(items.dtype))
-    sizes = pl.Series("size", counts, pl.Int64).to_frame()
-    size = pl.col("size").fill_null(0)
-    lists = pl.lit(items.implode()).list.slice(size.cum_sum() - size, size)
-    return sizes.select(pl.when(pl.col("size").is_not_null()).then(lists)).to_series()
+    sizes = pl.Series(counts, dtype=pl.Int64)
+    if not len(items):
+        empty = pl.Series([[]], dtype=pl.List(items.dtype))
+        return empty.gather(sizes.cast(pl.UInt32))
+    # Groups of sorted keys are mere offsets into the items, so nothing is copied.
+    owners = pl.int_range(len(sizes), eager=True).repeat_by(sizes).explode().drop_nulls()
+    frame = pl.DataFrame({"owner": owners.set_sorted(), "item": items})
+    lists = frame.group_by("owner", maintain_order=True).agg("item")["item"]
+    if len(lists) == len(sizes):
+        return lists
+    filled = sizes > 0
+    places = (filled.cum_sum() * filled).cast(pl.UInt32)  # 0 for empty, and null for null
+    return pl.concat([pl.Series([[]], dtype=lists.dtype), lists]).gather(places)
 
 
 def flatten(rows: Sequence[Sequence[Any] | None]) -> list[Any]:

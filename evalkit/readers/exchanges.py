@@ -10,7 +10,7 @@ from evalkit.readers.messages.conversation import Call
 from evalkit.readers.messages.packing import PACKED
 from evalkit.readers.messages.shapes import after_last_reply, message_list, role_of
 from evalkit.readers.messages.values import Record, decoded, dig, first, mapping, microseconds, text
-from evalkit.readers.passes import each
+from evalkit.readers.passes import drained, each
 from evalkit.readers.source import LINE, Source
 from evalkit.readers.table import Table
 
@@ -184,6 +184,6 @@ def _error(response: Record) -> str | None:
 def read_exchanges(source: Source) -> Iterator[Record | Table]:
     log = _Log()
     deque(each(source, lambda record, line: log.add(*exchange(record), line)), maxlen=0)
-    rows = map(_Run.row, log.runs)
     has_own = any(name in run.columns for run in log.runs for name in PACKED)
+    rows = map(_Run.row, drained(log.runs))
     return map(as_dicts, rows) if has_own else packed(rows)

@@ -28,6 +28,7 @@ Kind = Literal["json_lines", "json", "csv", "parquet", "excel", "frame", "rows",
 SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 _HEAD_BYTES = 2**16
 _PEEKED = 20
+_SMALL_BYTES, _SMALL_ROWS = 2**16, 200
 _BINARY = (b"PK\x03\x04", b"SQLite format 3", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -140,12 +141,13 @@ class Source:
 
     def records(self) -> Iterator[Record]:
         """Each line of JSON, item of a top-level array, top-level object or row of a table."""
-        for batch in self.record_batches():
+        for batch in self.record_batches(small=True):
             yield from map(Record, batch.values, batch.lines)
 
-    def record_batches(self) -> Iterator[Records]:
+    def record_batches(self, small: bool = False) -> Iterator[Records]:
+        """`small` batches are used and freed while they are still in the processor's cache."""
         if self.kind == "json_lines":
-            for block in self.blocks():
+            for block in self.blocks(_SMALL_BYTES if small else BLOCK_BYTES):
                 yield json_records.from_lines(block, self.broken)
         elif self.kind == "json":
             records, faults = self._document
@@ -156,7 +158,10 @@ class Source:
             yield Records(self._data, range(1, len(self._data) + 1))
         else:
             for table in self.tables():
-                yield Records(table.rows(), list(table.lines))
+                size = _SMALL_ROWS if small else table.height or 1
+                for start in range(0, table.height, size):
+                    stop = start + size
+                    yield Records(table.rows(stop, start), list(table.lines[start:stop]))
 
     def tables(self) -> Iterator[Table]:
         """The columns of a CSV file, workbook, Parquet file or frame."""

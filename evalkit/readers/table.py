@@ -54,8 +54,8 @@ class Table:
         columns = {name: take(cells) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=take(self.lines))
 
-    def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
-        columns = [values(cells[:limit]) for cells in self.columns.values()]
+    def rows(self, stop: int | None = None, start: int = 0) -> list[dict[str, Any]]:
+        columns = [values(cells[start:stop]) for cells in self.columns.values()]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
 
 

@@ -149,4 +149,4 @@ def _score(name: str, stats: Any) -> Record:
     return score_row(name, value, reason, higher_is_better=direction(name))
 
 
-FORMAT = span_format("langsmith", _detect, _spans)
+FORMAT = span_format("langsmith", _detect, _spans, streams=False)

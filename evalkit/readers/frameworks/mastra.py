@@ -1,7 +1,9 @@
 """Mastra: stored messages, score listings, and the LibSQL file that holds both."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 from evalkit.errors import ReadError
@@ -9,9 +11,10 @@ from evalkit.readers.carried import direction, one_per_scorer, score_row
 from evalkit.readers.formats import Format
 from evalkit.readers.messages import conversation_row, is_conversation, packed
 from evalkit.readers.messages.values import Record, decoded, dig, first, microseconds, objects, text
-from evalkit.readers.passes import each
+from evalkit.readers.passes import each, each_group
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import as_data, declared
+from evalkit.readers.table import Table
 
 _SQLITE = b"SQLite format 3\0"
 _TABLES = ("mastra_messages", "mastra_scorers")
@@ -39,14 +42,12 @@ def _thread(row: Record) -> str | None:
 def _database(source: Source, limit: int = -1) -> dict[str, list[Record]]:
     import apsw  # the standard library's SQLite may be too old to decode JSONB
 
-    def cell(value: Any) -> Any:
-        if type(value) is not bytes:
-            return value
+    def unpacked(value: bytes) -> Any:
         return (
             apsw.jsonb_decode(value) if apsw.jsonb_detect(value) else value.decode(errors="replace")
         )
 
-    tables = {}
+    tables: dict[str, list[Record]] = {}
     try:
         with closing(
             apsw.Connection(str(source.path), flags=apsw.SQLITE_OPEN_READONLY)
@@ -55,28 +56,55 @@ def _database(source: Source, limit: int = -1) -> dict[str, list[Record]]:
             present = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name IN (?, ?)"
             for (table,) in database.execute(present, _TABLES).fetchall():
                 cursor = database.execute(f"SELECT * FROM {table} LIMIT ?", (limit,))
-                cursor.row_trace = lambda cursor, row: {
-                    name: cell(value)
-                    for (name, _), value in zip(cursor.get_description(), row, strict=True)
-                    if value is not None
-                }
-                tables[str(table)] = list(cursor)
+                names: list[str] = []
+                rows = tables[str(table)] = []
+                for row in cursor:
+                    names = names or [name for name, _ in cursor.get_description()]
+                    rows.append(
+                        {
+                            name: unpacked(value) if type(value) is bytes else value
+                            for name, value in zip(names, row, strict=True)
+                            if value is not None
+                        }
+                    )
     except (apsw.Error, ValueError, RecursionError) as error:
         raise ReadError(f"{source.name} can't be read as a Mastra database: {error}") from error
     return tables
 
 
-def _rows(source: Source) -> tuple[list[_Stored], list[_Stored]]:
-    """The source's messages and its scores."""
-    if source.head.startswith(_SQLITE):
-        tables = _database(source)
-        messages, scores = ([(r, n) for n, r in enumerate(tables.get(t, ()), 1)] for t in _TABLES)
-        return messages, scores
-    messages, scores = [], []
-    for rows in each(source, lambda record, line: [(row, line) for row in _listed(record)]):
-        for stored in rows:
-            (scores if "scorerId" in stored[0] else messages).append(stored)
-    return messages, scores
+class _Rows:
+    """A source's messages and scores. A file's `scores` are whole once `messages` has run out."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._tables = _database(source) if source.head.startswith(_SQLITE) else None
+        self._scores = dict(enumerate(self._table(_TABLES[1])))
+
+    @property
+    def scores(self) -> list[_Stored]:
+        return list(self._scores.values())
+
+    def messages(self) -> Iterator[_Stored]:
+        if self._tables is not None:
+            yield from self._table(_TABLES[0])
+            return
+        found = each(self._source, lambda record, line: [(row, line) for row in _listed(record)])
+        for position, stored in enumerate(chain.from_iterable(found)):
+            if "scorerId" in stored[0]:
+                self._scores[position] = stored
+            else:
+                yield stored
+
+    def threads(self, scored: set[str | None]) -> list[Record | None]:
+        return each_group(
+            self.messages,
+            lambda stored: _thread(stored[0]),
+            lambda found: _thread_row(found, scored),
+            lambda found: self._source.guard(found[0][1]),
+        )
+
+    def _table(self, name: str) -> list[_Stored]:
+        return [(row, line) for line, row in enumerate((self._tables or {}).get(name, ()), 1)]
 
 
 def _runs(scores: list[_Stored]) -> dict[str, list[_Stored]]:
@@ -92,28 +120,32 @@ def _runs(scores: list[_Stored]) -> dict[str, list[_Stored]]:
     }
 
 
-def _read(source: Source) -> Iterator[Record]:
-    messages, scores = _rows(source)
+def _read(source: Source) -> Iterator[Table]:
+    stored = _Rows(source)
+    threads = None if stored.scores else stored.threads(set())
     rows: list[Record] = []
     scored: set[str | None] = set()
-    for run_id, ((score, line), *_) in _runs(scores).items():
+    for run_id, ((score, line), *_) in _runs(stored.scores).items():
         with source.guard(line):
             given, returned = decoded(score.get("input")), decoded(score.get("output"))
             rows.append({"trace_id": run_id, **_run(score, given, returned)})
             scored.update(text(m.get("id")) for m in objects(dig(given, "inputMessages")))
             scored.update(text(m.get("id")) for m in objects(returned))
     scored.discard(None)
-    threads: dict[str | None, list[_Stored]] = {}
-    for stored in messages:
-        threads.setdefault(_thread(stored[0]), []).append(stored)
-    for thread, found in threads.items():
-        with source.guard(found[0][1]):
-            ordered = sorted([_decoded(message) for message, _ in found], key=_time)
-            if rest := _unscored(ordered, scored) if scored else ordered:
-                row = conversation_row(rest)
-                row["trace_id"], row["started_at"] = thread, _time(rest[0]) or None
-                rows.append(row)
-    yield from sorted(rows, key=lambda row: row["started_at"] or 0) if messages else rows
+    if threads is None or (threads and scored):
+        threads = stored.threads(scored)
+    if threads:
+        rows = sorted([*rows, *filter(None, threads)], key=lambda row: row["started_at"] or 0)
+    return packed(rows)
+
+
+def _thread_row(found: list[_Stored], scored: set[str | None]) -> Record | None:
+    messages = sorted([_decoded(message) for message, _ in found], key=_time)
+    if not (rest := _unscored(messages, scored) if scored else messages):
+        return None
+    row = conversation_row(rest)
+    row["trace_id"], row["started_at"] = _thread(rest[0]), _time(rest[0]) or None
+    return row
 
 
 def _decoded(message: Record) -> Record:
@@ -152,7 +184,9 @@ def _run(score: Record, given: Any, returned: Any) -> Record:
 
 
 def _scores(source: Source) -> Iterator[Record]:
-    for run_id, stored in _runs(_rows(source)[1]).items():
+    rows = _Rows(source)
+    deque(rows.messages(), maxlen=0)
+    for run_id, stored in _runs(rows.scores).items():
         for row in one_per_scorer(_score(score) for score, _ in stored):
             yield {**row, "trace_id": run_id}
 
@@ -167,4 +201,4 @@ def _score(row: Record) -> Record:
     )
 
 
-FORMAT = Format("mastra", _detect, lambda source: packed(_read(source)), _scores)
+FORMAT = Format("mastra", _detect, _read, _scores)

@@ -7,7 +7,7 @@ from evalkit.readers.carried import one_per_scorer, score_row
 from evalkit.readers.formats import Format
 from evalkit.readers.messages import conversation_row, packed
 from evalkit.readers.messages.values import Record, dig, mapping, text
-from evalkit.readers.passes import each
+from evalkit.readers.passes import drained, each
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import declared
 
@@ -29,11 +29,17 @@ def _samples(source: Source) -> Iterator[tuple[Record, list[Record]]]:
             variant = ",".join(map(str, dig(event, "spec", "completion_fns") or ())) or None
         elif "final_report" not in event:
             trace_id = f"{event['run_id']}:{event['sample_id']}"
-            ids = {"trace_id": trace_id, "sample_id": text(event["sample_id"]), "variant": variant}
-            _add(*samples.setdefault(trace_id, (ids, [])), event)
+            if (sample := samples.get(trace_id)) is None:
+                ids = {
+                    "trace_id": trace_id,
+                    "sample_id": text(event["sample_id"]),
+                    "variant": variant,
+                }
+                sample = samples[trace_id] = ids, []
+            _add(sample[0], sample[1], event)
 
     deque(each(source, read), maxlen=0)
-    return iter(samples.values())
+    return drained(list(samples.values()))
 
 
 def _add(trace: Record, scores: list[Record], event: Record) -> None:

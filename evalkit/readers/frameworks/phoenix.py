@@ -36,11 +36,13 @@ def _layout(columns: tuple[str, ...]) -> tuple[list[tuple[str, str]], list[str]]
 
 
 def _spans(source: Source) -> Iterator[list[Span]]:
-    spans = list(each(source, _span))
-    yield spans
-    if len(spans) == _DEFAULT_LIMIT:
+    total = 0
+    for span in each(source, _span):
+        total += 1
+        yield [span]
+    if total == _DEFAULT_LIMIT:
         warnings.warn(
-            f"{source.name} has exactly {len(spans):,} spans, Phoenix's default limit, "
+            f"{source.name} has exactly {total:,} spans, Phoenix's default limit, "
             "so some traces may lack spans. Export again with a higher `limit=`.",
             EvalkitWarning,
             stacklevel=2,

@@ -1,7 +1,8 @@
 """promptfoo's results, as one JSON document or one result a line."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from evalkit.frames.literals import dumps
 from evalkit.readers.carried import one_per_scorer, score_row
@@ -18,8 +19,12 @@ from evalkit.readers.messages.values import (
     objects,
     text,
 )
+from evalkit.readers.passes import drained, each
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import declared
+from evalkit.readers.table import Table
+
+T = TypeVar("T")
 
 _ERROR = 2  # a `failureReason`; promptfoo stores these results with a score of 0
 _JUDGES = (
@@ -38,32 +43,36 @@ def _detect(source: Source) -> bool:
     return "success" in result and "namedScores" in result and "prompt" in result
 
 
-def _results(source: Source) -> list[tuple[Record, Record, int]]:
-    """Each result, with the columns that identify it and its line."""
-    found: list[tuple[Record, tuple[int, str], tuple[str, str, str], int]] = []
-    for record, line in source.records():
-        with source.guard(line):
-            for result in _listed(record):
-                case = mapping(result.get("testCase"))
-                identity = dumps([result.get("vars"), case.get("description"), case.get("assert")])
-                provider = dig(result, "provider", "label") or dig(result, "provider", "id")
-                prompt = str(dig(result, "prompt", "label"))
-                column = (str(provider), prompt, str(result.get("promptIdx")))
-                found.append((result, (count(result.get("testIdx")) or 0, identity), column, line))
+def _results(source: Source, convert: Callable[[Record], T]) -> Iterator[tuple[T, Record]]:
+    """What `convert` makes of each result, with the columns that identify it."""
+    found: list[tuple[T | None, str | None, tuple[int, str], tuple[str, str, str]]] = []
+
+    def read(record: Record, line: int) -> None:
+        for result in _listed(record):
+            get = result.get
+            case, provider = mapping(get("testCase")), mapping(get("provider"))
+            identity = dumps([get("vars"), case.get("description"), case.get("assert")])
+            name, prompt = provider.get("label") or provider.get("id"), mapping(get("prompt"))
+            column = (str(name), str(prompt.get("label")), str(get("promptIdx")))
+            made = None  # a broken result still counts, so that traces and scores agree on ids
+            with source.guard(line):
+                made = convert(result)
+            found.append((made, text(get("id")), (count(get("testIdx")) or 0, identity), column))
+
+    deque(each(source, read), maxlen=0)
     # Repeats of a test have indexes of their own, so a sample is known by its content.
     samples: dict[str, str] = {}
-    for _, identity in sorted({test for _, test, _, _ in found}):
+    for _, identity in sorted({test for _, _, test, _ in found}):
         samples.setdefault(identity, str(len(samples)))
-    variants = _variants({column for _, _, column, _ in found})
+    variants = _variants({column for _, _, _, column in found})
     trials: Counter[tuple[str, str]] = Counter()
-    results = []
-    for result, (_, identity), column, line in found:
+    for made, own_id, (_, identity), column in drained(found):
         sample, variant = key = samples[identity], variants[column]
-        trace_id = text(result.get("id")) or f"{variant}:{sample}:{trials[key]}"
+        trace_id = own_id or f"{variant}:{sample}:{trials[key]}"
         ids = {"trace_id": trace_id, "sample_id": sample, "variant": variant, "trial": trials[key]}
         trials[key] += 1
-        results.append((result, ids, line))
-    return results
+        if made is not None:
+            yield made, ids
 
 
 def _variants(columns: set[tuple[str, str, str]]) -> dict[tuple[str, str, str], str]:
@@ -83,40 +92,41 @@ def _error(result: Record) -> str | None:
     return None
 
 
-def _read(source: Source) -> Iterator[Record]:
-    for result, ids, line in _results(source):
-        with source.guard(line):
-            response, prompt = mapping(result.get("response")), dig(result, "prompt", "raw")
-            output, usage = response.get("output"), mapping(response.get("tokenUsage"))
-            row = {**ids, "input": text(prompt), "output": text(output)}
-            if messages := message_list(decoded(prompt)):
-                row["input"] = declared(messages, "user")
-                reply = [{"role": "assistant", "content": row["output"]}] if output else []
-                row["messages"] = conversation_row([*messages, *reply])["messages"]
-            calls = objects(dig(output, "tool_calls") or output)
-            if calls and all("function" in call for call in calls):
-                fields = conversation_row([{"role": "assistant", "tool_calls": calls}])
-                row["tool_calls"] = fields["tool_calls"]
-            assertions = objects(dig(result, "testCase", "assert"))
-            expected = [text(a.get("value")) for a in assertions if a.get("type") == "equals"]
-            context = dig(result, "vars", "context")
-            row.update(
-                expected=expected or None,
-                context=[context] if type(context) is str else None,
-                input_tokens=count(usage.get("prompt")) or None,
-                output_tokens=count(usage.get("completion")) or None,
-                cost_usd=number(response.get("cost", result.get("cost") or None)),
-                duration_ms=None if response.get("cached") else number(result.get("latencyMs")),
-                error=_error(result) if output is None else None,  # or else a grader failed
-                vars=text(result.get("vars")),
-            )
-            yield row
+def _row(result: Record) -> Record:
+    response, prompt = mapping(result.get("response")), dig(result, "prompt", "raw")
+    output, usage = response.get("output"), mapping(response.get("tokenUsage"))
+    row = {"input": text(prompt), "output": text(output)}
+    if messages := message_list(decoded(prompt)):
+        row["input"] = declared(messages, "user")
+        reply = [{"role": "assistant", "content": row["output"]}] if output else []
+        row["messages"] = conversation_row([*messages, *reply])["messages"]
+    calls = objects(dig(output, "tool_calls") or output)
+    if calls and all("function" in call for call in calls):
+        fields = conversation_row([{"role": "assistant", "tool_calls": calls}])
+        row["tool_calls"] = fields["tool_calls"]
+    assertions = objects(dig(result, "testCase", "assert"))
+    expected = [text(a.get("value")) for a in assertions if a.get("type") == "equals"]
+    context = dig(result, "vars", "context")
+    row.update(
+        expected=expected or None,
+        context=[context] if type(context) is str else None,
+        input_tokens=count(usage.get("prompt")) or None,
+        output_tokens=count(usage.get("completion")) or None,
+        cost_usd=number(response.get("cost", result.get("cost") or None)),
+        duration_ms=None if response.get("cached") else number(result.get("latencyMs")),
+        error=_error(result) if output is None else None,  # or else a grader failed
+        vars=text(result.get("vars")),
+    )
+    return row
+
+
+def _read(source: Source) -> Iterator[Table]:
+    return packed(ids | row for row, ids in _results(source, _row))
 
 
 def _scores(source: Source) -> Iterator[Record]:
-    for result, ids, line in _results(source):
-        with source.guard(line):
-            yield from [{**row, "trace_id": ids["trace_id"]} for row in _graded(result)]
+    for rows, ids in _results(source, _graded):
+        yield from ({**row, "trace_id": ids["trace_id"]} for row in rows)
 
 
 def _graded(result: Record) -> list[Record]:
@@ -153,4 +163,4 @@ def _assertion(part: Record) -> Record:
     )
 
 
-FORMAT = Format("promptfoo", _detect, lambda source: packed(_read(source)), _scores)
+FORMAT = Format("promptfoo", _detect, _read, _scores)

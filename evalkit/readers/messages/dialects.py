@@ -4,7 +4,14 @@ from typing import Any
 
 from evalkit.readers.messages.conversation import Conversation
 from evalkit.readers.messages.parts import add_call, add_parts, result_text
-from evalkit.readers.messages.shapes import ITEMS, USUAL_ROLES, as_dict, held_messages, unwrapped
+from evalkit.readers.messages.shapes import (
+    ITEMS,
+    USUAL_ITEMS,
+    USUAL_ROLES,
+    as_dict,
+    held_messages,
+    unwrapped,
+)
 from evalkit.readers.messages.values import (
     Record,
     decoded,
@@ -35,6 +42,9 @@ def add_messages(conversation: Conversation, value: Any) -> None:
             continue
         role = message.get("role")
         if role not in USUAL_ROLES:
+            if role is None and (kind := message.get("type")) in USUAL_ITEMS:
+                _item(conversation, kind, message)
+                continue
             role, fields = unwrapped(message)
             if role is None:
                 _without_role(conversation, message)
@@ -50,6 +60,8 @@ def add_messages(conversation: Conversation, value: Any) -> None:
             _assistant(conversation, message, content)
         elif type(content) is str and "parts" not in message:
             conversation.say(role, content)
+        elif type(content) is list and "parts" not in message:
+            add_parts(conversation, role, content)
         else:
             _spoken(conversation, role, message, content)
 
@@ -81,6 +93,8 @@ def _assistant(conversation: Conversation, message: Record, content: Any) -> Non
         conversation.say("assistant", content)
     elif content is None and calls and "parts" not in message:
         conversation.say("assistant", "")
+    elif type(content) is list and "parts" not in message:
+        add_parts(conversation, "assistant", content, not calls)
     else:
         _spoken(conversation, "assistant", message, content, not calls)
     if _BESIDE_CONTENT.isdisjoint(message):

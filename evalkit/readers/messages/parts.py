@@ -76,7 +76,10 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
                 if len(messages) == start:
                     conversation.say("assistant", "")
                     current = messages[-1] if role == "assistant" else None
-                add_call(conversation, mapping(part[kind]) if kind in part else part)
+                if len(part) == 4 and "input" in part and "name" in part and "id" in part:
+                    conversation.call(part["id"], part["name"], part["input"])  # the usual case
+                else:
+                    add_call(conversation, mapping(part[kind]) if kind in part else part)
         elif "toolInvocation" in part or ("state" in part and "toolCallId" in part):
             _invocation(conversation, kind, part, results)
         elif kind in _RESULTS or kind.endswith("_tool_result"):
@@ -127,9 +130,10 @@ def _add_result(conversation: Conversation, kind: str, part: Record) -> None:
 
 def _invocation(conversation: Conversation, kind: str, part: Record, results: list[Result]) -> None:
     """A call that carries its own result, as Mastra and the AI SDK's UI messages store it."""
-    get = (mapping(part.get("toolInvocation")) or part).get
+    call = mapping(part.get("toolInvocation")) or part
+    get = call.get
     call_id, name = get("toolCallId"), get("toolName") or kind.removeprefix("tool-")
-    conversation.call(call_id, name, get("args", get("input")))
+    conversation.call(call_id, name, get("args") if "args" in call else get("input"))
     state, result = get("state"), get("errorText") or get("result", get("output"))
     failed = state in ("output-error", "output-denied") or bool(get("isError"))
     if failed or result is not None or state in ("result", "output-available"):
@@ -137,6 +141,6 @@ def _invocation(conversation: Conversation, kind: str, part: Record, results: li
 
 
 def _flush(conversation: Conversation, results: list[Result]) -> Any:
-    for result in results:
-        conversation.answer(*result)
+    for call_id, name, result, failed in results:
+        conversation.answer(call_id, name, result, failed)
     results.clear()

@@ -21,6 +21,7 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "toolmessage", "functionmessage"), "tool"),
 }
 USUAL_ROLES = ("tool", "assistant", "user")
+USUAL_ITEMS = ("function_call", "function_call_output")
 ITEMS = ("_call", "_call_output", "reasoning")  # how the types of OpenAI Responses items end
 _CONTENT_KEYS = frozenset({"content", "parts", "tool_calls", "function_call", "value", "text"})
 
@@ -52,7 +53,8 @@ def role_of(message: Any) -> str | None:
         return None
     if (role := message.get("role")) in USUAL_ROLES:
         return role  # type: ignore[no-any-return]
-    role = unwrapped(message)[0]
+    if role is not None or message.get("type") not in USUAL_ITEMS:
+        role = unwrapped(message)[0]
     if role is None and type(kind := message.get("type")) is str and kind.endswith(ITEMS):
         return "tool" if kind.endswith("_output") else "assistant"
     return role

@@ -91,8 +91,9 @@ def number(value: Any) -> float | None:
 
 
 def count(value: Any) -> int | None:
-    if type(value) is not int:
-        value = number(value)
+    if type(value) is int:
+        return value if 0 <= value < _LARGEST_COUNT else None
+    value = number(value)
     return int(value) if value is not None and 0 <= value < _LARGEST_COUNT else None
 
 
@@ -111,7 +112,8 @@ def microseconds(value: Any) -> int | None:
         except ValueError:
             return None
     if isinstance(value, datetime):
-        return round((value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1e6)
+        since = value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)
+        return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
     epoch = number(value)
     if epoch is None or not 0 < epoch < 1e20:
         return None

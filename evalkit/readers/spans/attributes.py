@@ -3,6 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from evalkit.frames.literals import parse_nested
 from evalkit.readers.messages.values import (
     Record,
@@ -34,6 +36,7 @@ _KIND = (
     "traceloop.span.kind",
 )
 TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_ANY_TOOL_NAME = (*TOOL_NAME, "traceloop.entity.name")
 MERGED = ("(merged)", "(merged tools)")
 CALL_ID = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _INPUT = ("input.value", "langfuse.observation.input", "traceloop.entity.input")
@@ -72,14 +75,35 @@ _OUTPUT_TOKENS = (
 )
 _COST = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
 _SUMMED = frozenset((*_INPUT_TOKENS, *_OUTPUT_TOKENS, *_COST))
-_NOT_FLAT = {dict, type(None)}
 _OF_A_MODEL_CALL = frozenset(("gen_ai.request.model", "gen_ai.response.model"))
 
 
+class _Keys(msgspec.Struct):
+    """Where a message keeps its fields."""
+
+    role: str
+    content: str
+    name: str
+    tool_call_id: str
+    tool_calls: str
+
+
+_BARE = _Keys(*_Keys.__struct_fields__)
+_PREFIXED = _Keys(*(f"message.{field}" for field in _Keys.__struct_fields__))
+
+
+def _found(attributes: Record, names: tuple[str, ...]) -> Any:
+    """`first`, without the cost of unpacking a tuple into its arguments."""
+    for name in names:
+        if name in attributes and attributes[name] is not None:
+            return attributes[name]
+    return None
+
+
 def kind_of(attributes: Record) -> Kind:
-    if (name := first(attributes, *_KIND)) is not None:
+    if (name := _found(attributes, _KIND)) is not None:
         kind = _KINDS.get(str(name).lower(), "other")
-    elif first(attributes, *TOOL_NAME) is not None:
+    elif _found(attributes, TOOL_NAME) is not None:
         kind = "tool"
     else:
         kind = "other" if _OF_A_MODEL_CALL.isdisjoint(attributes) else "model"
@@ -92,16 +116,16 @@ def describe(span: Span, attributes: Record) -> None:
     """Fill in what a span's attributes say about it."""
     span.kind = kind_of(attributes)
     if not _SUMMED.isdisjoint(attributes):
-        span.input_tokens = count(first(attributes, *_INPUT_TOKENS))
-        span.output_tokens = count(first(attributes, *_OUTPUT_TOKENS))
-        span.cost = number(first(attributes, *_COST))
+        span.input_tokens = count(_found(attributes, _INPUT_TOKENS))
+        span.output_tokens = count(_found(attributes, _OUTPUT_TOKENS))
+        span.cost = number(_found(attributes, _COST))
     if span.error is None and "error.type" in attributes:
         span.error = text(attributes["error.type"])
     if span.kind == "tool":
-        name = first(attributes, *TOOL_NAME, "traceloop.entity.name") or span.name
+        name = _found(attributes, _ANY_TOOL_NAME) or span.name
         span.name = name and str(name).removeprefix("execute_tool ")
-        span.call_id = text(first(attributes, *CALL_ID))
-        span.input, span.output = first(attributes, *_TOOL_INPUT), first(attributes, *_TOOL_OUTPUT)
+        span.call_id = text(_found(attributes, CALL_ID))
+        span.input, span.output = _found(attributes, _TOOL_INPUT), _found(attributes, _TOOL_OUTPUT)
         if span.output is None and "events" in attributes:
             span.input = span.input or dig(next(iter(_logged(attributes, False)), None), "content")
             span.output = dig(next(iter(_logged(attributes, True)), None), "content")
@@ -188,19 +212,20 @@ def _items(attributes: Record, name: str) -> list[Record]:
                 value = parse_nested(value)
             except ValueError:
                 return []
-        return [
-            flattened(i) if _NOT_FLAT & set(map(type, i.values())) else i for i in objects(value)
-        ]
+        return [flattened(i) if dict in map(type, i.values()) else i for i in objects(value)]
+    return [
+        {field: attributes[key] for field, key in item} for item in _spread(name, tuple(attributes))
+    ]
+
+
+@lru_cache(maxsize=256)
+def _spread(name: str, keys: tuple[str, ...]) -> list[list[tuple[str, str]]]:
+    """The fields of each item and their keys. Spans repeat a few sets of keys over and over."""
     prefix = name + "."
-    start = len(prefix)
-    items: dict[int, Record] = {}
-    for key in attributes:
-        if key.startswith(prefix) and (place := _place(key, start)):
-            index, field = place
-            if index in items:
-                items[index][field] = attributes[key]
-            else:
-                items[index] = {field: attributes[key]}
+    items: dict[int, list[tuple[str, str]]] = {}
+    for key in keys:
+        if key.startswith(prefix) and (place := _place(key, len(prefix))):
+            items.setdefault(place[0], []).append((place[1], key))
     return [items[index] for index in sorted(items)]
 
 
@@ -213,31 +238,31 @@ def _place(key: str, start: int) -> tuple[int, str] | None:
 def _messages(attributes: Record, name: str, role: str) -> list[Record]:
     if name.startswith("gen_ai.") and name in attributes:
         return []  # the whole prompt or reply in one attribute
-    prefix = "" if name.startswith("gen_ai.") else "message."
-    return [_message(item, prefix, role) for item in _items(attributes, name)]
+    keys = _BARE if name.startswith("gen_ai.") else _PREFIXED
+    return [_message(item, keys, role) for item in _items(attributes, name)]
 
 
-def _message(item: Record, prefix: str, role: str) -> Record:
-    content = item.get(prefix + "content")
-    message = {"role": item.get(prefix + "role") or role, "content": content}
-    if content is not None and len(item) == 2 and prefix:
+def _message(item: Record, keys: _Keys, role: str) -> Record:
+    content = item.get(keys.content)
+    message = {"role": item.get(keys.role) or role, "content": content}
+    if content is not None and len(item) == 2 and keys is _PREFIXED:
         return message
-    if not prefix:
+    if keys is _BARE:
         message["content"] = _typed_blocks(content)
     elif content is None:
         parts = _items(item, "message.contents")
         message["content"] = [{"text": part.get("message_content.text")} for part in parts]
-    if call_id := item.get(prefix + "tool_call_id"):
+    if call_id := item.get(keys.tool_call_id):
         message["tool_call_id"] = call_id
         return message
-    message["name"] = item.get(prefix + "name")
+    message["name"] = item.get(keys.name)
     message["tool_calls"] = [
         {
             "id": call.get("tool_call.id") or call.get("id"),
             "name": call.get("tool_call.function.name") or first(call, "name", "function.name"),
             "args": first(call, "tool_call.function.arguments", "arguments", "function.arguments"),
         }
-        for call in _items(item, prefix + "tool_calls")
+        for call in _items(item, keys.tool_calls)
     ]
     if legacy := first(item, "message.function_call_name", "function_call.name"):
         args = first(item, "message.function_call_arguments_json", "function_call.arguments")

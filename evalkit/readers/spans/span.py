@@ -1,7 +1,8 @@
 """One span, in the terms that every tracer shares."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
+
+import msgspec
 
 from evalkit.readers.messages.values import Record
 
@@ -9,8 +10,7 @@ from evalkit.readers.messages.values import Record
 Kind = Literal["model", "tool", "retriever", "grader", "other", "summary"]
 
 
-@dataclass(slots=True, eq=False)
-class Span:
+class Span(msgspec.Struct, eq=False, gc=False):
     trace_id: str
     id: str
     line: int
@@ -29,3 +29,4 @@ class Span:
     documents: list[str] | None = None
     columns: Record | None = None  # further columns of the trace's row
     scores: list[Record] | None = None
+    source: Any = None  # the `Source` that `line` counts in

@@ -1,7 +1,10 @@
 """Spans in any order, from any number of files, as rows of traces and of scores."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from itertools import chain
+from operator import attrgetter
+from typing import TypeVar
 
 from xxhash import xxh3_64_hexdigest
 
@@ -9,6 +12,7 @@ from evalkit.readers.carried import one_per_scorer
 from evalkit.readers.formats import Format
 from evalkit.readers.messages import packed
 from evalkit.readers.messages.values import Record
+from evalkit.readers.passes import each_group
 from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import as_data, declared
 from evalkit.readers.spans.dialogue import dialogue
@@ -18,54 +22,63 @@ from evalkit.readers.table import Table
 
 # Yields the spans of each record in turn.
 SpanReader = Callable[[Source], Iterable[list[Span]]]
+T = TypeVar("T")
+
+_TRACE_ID = attrgetter("trace_id")
 
 
-class _Trace:
-    __slots__ = ("line", "scores", "source", "spans")
+def span_format(
+    name: str, detect: Callable[[Source], bool], read_spans: SpanReader, streams: bool = True
+) -> Format:
+    """The format whose files `read_spans` turns into spans: as it goes, if it `streams`."""
 
-    def __init__(self, source: Source, line: int) -> None:
-        self.source, self.line = source, line
-        self.spans: dict[str, Span] = {}
-        self.scores: list[Record] = []
+    def each_trace(sources: list[Source], convert: Callable[[list[Span]], T]) -> list[T]:
+        def spans() -> Iterator[Span]:
+            for source in sources:
+                for found in read_spans(source):
+                    for span in found:
+                        span.source = source
+                        yield span
 
+        def guard(spans: list[Span]) -> AbstractContextManager[None]:
+            return spans[0].source.guard(spans[0].line)
 
-def span_format(name: str, detect: Callable[[Source], bool], read_spans: SpanReader) -> Format:
-    """The format whose files `read_spans` turns into spans."""
+        # A folder often keeps a trace's spans in one file and its scores in another.
+        return each_group(spans, _TRACE_ID, convert, guard, eager=streams and len(sources) == 1)
 
     def read_together(sources: list[Source]) -> Iterator[Table]:
-        rows = []
-        for trace_id, trace in _grouped(sources, read_spans).items():
-            with trace.source.guard(trace.line):
-                rows.append(_row(trace_id, trace.spans))
-        return packed(sorted(rows, key=lambda row: row["started_at"] or 0))
+        return packed(sorted(each_trace(sources, _row), key=lambda row: row["started_at"] or 0))
 
     def scores(source: Source) -> Iterator[Record]:
-        for trace_id, trace in _grouped([source], read_spans).items():
-            for row in one_per_scorer(trace.scores):
-                yield {**row, "trace_id": trace_id}
+        return chain.from_iterable(each_trace([source], _scores))
 
     return Format(
         name, detect, lambda source: read_together([source]), scores, read_together=read_together
     )
 
 
-def _grouped(sources: list[Source], read_spans: SpanReader) -> dict[str, _Trace]:
-    traces: dict[str, _Trace] = {}
-    for source in sources:
-        for span in chain.from_iterable(read_spans(source)):
-            if (trace := traces.get(span.trace_id)) is None:
-                trace = traces[span.trace_id] = _Trace(source, span.line)
-            # Exports overlap, and a table joined to its annotations repeats its spans.
-            known = trace.spans.setdefault(span.id, span)
-            if span.scores and (known is span or span.scores != known.scores):
-                trace.scores += span.scores
-            if known.end is None and span.end is not None:
-                trace.spans[span.id] = span
-    return traces
+def _distinct(found: list[Span]) -> tuple[dict[str, Span], list[Record]]:
+    """A trace's spans by id, and its scores.
+
+    Exports overlap, and a table joined to its annotations repeats its spans.
+    """
+    spans: dict[str, Span] = {}
+    scores: list[Record] = []
+    for span in found:
+        known = spans.setdefault(span.id, span)
+        if span.scores and (known is span or span.scores != known.scores):
+            scores += span.scores
+        if known.end is None and span.end is not None:
+            spans[span.id] = span
+    return spans, scores
 
 
-def _row(trace_id: str, spans: dict[str, Span]) -> Record:
-    tree = Tree(spans)
+def _scores(spans: list[Span]) -> list[Record]:
+    return [{**row, "trace_id": spans[0].trace_id} for row in one_per_scorer(_distinct(spans)[1])]
+
+
+def _row(spans: list[Span]) -> Record:
+    tree = Tree(_distinct(spans)[0])
     tree.lend_content()
     row = dialogue(tree.own_models, tree.tools)
     layers = tree.outer_layers()
@@ -92,7 +105,7 @@ def _row(trace_id: str, spans: dict[str, Span]) -> Record:
     summary = tree.summary
     start = min(starts) if starts else summary.start if summary else None
     end = max(ends) if ends else summary.end if summary else None
-    row.update(tree.totals, trace_id=trace_id, started_at=start, error=error)
+    row.update(tree.totals, trace_id=spans[0].trace_id, started_at=start, error=error)
     row["duration_ms"] = (end - start) / 1e3 if start and end and end >= start else None
     row["steps"] = len(tree.models) or None
     if tree.retrievers:

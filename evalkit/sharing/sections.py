@@ -23,8 +23,7 @@ from evalkit.widgets.rendering import picture
 
 _USUAL_TARGET = {"max_false_pass": 0.10}
 _SHOWN_TRACES = 5
-_MEANS_IN_FINDING = 3
-_SUMMARY_COLUMNS = ("scorer", "variant", "step", "mean", "low", "high", "n_ok", "n_samples")
+_MEANS_IN_FINDING = 4
 
 
 @dataclass(frozen=True)
@@ -61,22 +60,30 @@ class Content:
 
 
 def distributions(given: Material) -> Content:
-    summary = summarize(given.scores)
-    counts = [name for name in ("n_skipped", "n_unsampled", "n_error") if summary[name].sum()]
-    bounds = ["mean_min", "mean_max"] if "n_error" in counts else []
-    direction = [] if summary["higher_is_better"].all() else ["higher_is_better"]
-    columns = [name for name in _SUMMARY_COLUMNS if name in summary.columns]
+    summary = summarize(given.scores).sort(pl.row_index().min().over("scorer"), maintain_order=True)
     means = list(_means(summary))
-    failed = summary["n_error"].sum()
-    finding = "; ".join(means[:_MEANS_IN_FINDING]) or "No trace got a score"
-    if len(means) > _MEANS_IN_FINDING:
-        finding += f"; the table has {len(means) - _MEANS_IN_FINDING:,} more"
+    ok, skipped, failed = summary.select(pl.sum("n_ok", "n_skipped", "n_error")).row(0)
+    finding = (
+        f"There are {ok:,} scores; {skipped:,} rows were skipped, and {failed:,} failed to score."
+    )
+    if 0 < len(means) <= _MEANS_IN_FINDING:
+        finding = f"{'; '.join(means)}. {finding}"
     return Content(
-        finding + (f". Scorers failed on {failed:,} rows, which are left out." if failed else "."),
+        finding,
         ["Intervals are 95%, and take the sample as the independent unit."],
         {"Each scorer's scores": picture(lambda: plot.distribution(given.scores))},
-        [summary.select(pl.col(name) for name in (*columns, *counts, *bounds, *direction))],
+        [_lean(summary.select(pl.exclude(r"^p\d\d$")))],
     )
+
+
+def _lean(table: pl.DataFrame) -> pl.DataFrame:
+    """Without the columns that say nothing: counts of zero, and bounds where nothing failed."""
+    idle = [name for name in table.columns if name.startswith("n_") and not table[name].sum()]
+    if "n_error" in idle:
+        idle += [name for name in table.columns if name.endswith(("_min", "_max"))]
+    if "higher_is_better" in table.columns and table["higher_is_better"].all():
+        idle.append("higher_is_better")
+    return table.drop(idle)
 
 
 def _means(summary: pl.DataFrame) -> Iterator[str]:
@@ -104,7 +111,7 @@ def true_rate(given: Material) -> Content | None:
         return None
     rates = pass_rate(given.scores, given.labels)
     pictures = {"Pass rates": picture(lambda: plot.pass_rate(rates))}
-    return Content(" ".join(rates["finding"]), (), pictures, [rates.drop("finding")])
+    return Content(" ".join(rates["finding"]), (), pictures, [_lean(rates.drop("finding"))])
 
 
 def change(given: Material) -> Content | None:
@@ -113,7 +120,7 @@ def change(given: Material) -> Content | None:
     found = compare_runs(given.scores, baseline=given.variants[0], candidate=given.variants[1])
     notes = getattr(found, "notes", ())
     return Content(
-        found.finding, notes, {"Each scorer's change": picture(found.plot)}, [found.table]
+        found.finding, notes, {"Each scorer's change": picture(found.plot)}, [_lean(found.table)]
     )
 
 

@@ -1,5 +1,6 @@
 """The `evalkit` command. Each subcommand is the function named like its module."""
 
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -13,10 +14,16 @@ USAGE_ERROR = 2
 _COMMANDS = ("lab", "report", "share", "run", "score", "summarize", "gate")
 
 
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    typer.echo(f"Warning: {redact(str(message))}", err=True)
+
+
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except (EvalkitError, OSError) as error:
             typer.echo(f"Error: {redact(str(error))}", err=True)
             raise typer.Exit(USAGE_ERROR) from None

@@ -87,7 +87,8 @@ class Composite(Combination):
                     reason = pl.when(spoilt).then(why).otherwise(reason)
         return pl.select(
             *summary_columns(self.parts, outcomes, self.weights),
-            score=pl.Series(total / np.where(weight_in > 0, weight_in, 1)),
+            # Rounded, so that weights of 0.1 and 0.7 don't miss a cut of 0.8.
+            score=pl.Series((total / np.where(weight_in > 0, weight_in, 1)).round(12)),
             status=status,
             reason=reason,
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections import Counter
 from collections.abc import Coroutine, Iterable
 from contextlib import nullcontext
@@ -22,7 +23,7 @@ from evalkit.scoring.evaluation import Ask, Evaluation, waits
 from evalkit.scoring.outcome import OPTIONAL, uniform
 from evalkit.scoring.protocol import AsyncScorer, Scorer
 from evalkit.scoring.rows import Rows
-from evalkit.scoring.selection import check_columns, check_outputs, check_references
+from evalkit.scoring.selection import check_columns, check_references
 from evalkit.scoring.table import Layout
 
 T = TypeVar("T")
@@ -67,7 +68,7 @@ class Job:
     def of(
         cls, scorers: Scorer | Iterable[Scorer], keep: str | Iterable[str] = (), **options: Any
     ) -> Self:
-        names = dict.fromkeys([keep] if isinstance(keep, str) else keep)
+        names = dict.fromkeys([keep] if isinstance(keep, str) else () if keep is None else keep)
         extra = tuple(name for name in names if name not in COPIED_TO_SCORES)
         for name in extra:
             if name in SCORES or name in OPTIONAL:
@@ -91,14 +92,14 @@ class Job:
 
     def load(self, traces: Frame) -> pl.DataFrame:
         """Conform `traces`, and refuse scorers that could not score any of them."""
+        if isinstance(traces, str | os.PathLike | list):
+            raise ArgumentError("`traces` must be a DataFrame. Pass it through read_traces first.")
         given = to_polars(traces, "traces", self._columns_used(traces))
         require_columns(given, self.keep, "traces")
         if self.strict:
             check_columns(self.scorers, given.columns)
         conformed = conform_traces(given)
         self.check_references([conformed])
-        if self.strict and any("output" in part.reads for part in self._parts()):
-            check_outputs(conformed)
         return conformed
 
     def check_references(self, batches: Iterable[pl.DataFrame]) -> None:
@@ -174,8 +175,8 @@ class Job:
         ids = ["trace_id", "sample_id"]  # where one is missing, it is derived from the content
         if not is_pandas(traces) or not all(c in traces and traces[c].notna().all() for c in ids):
             return None
-        if not self._is_row_by_row:
-            return None
+        if not self._is_row_by_row or ("output" in traces and traces["output"].isna().all()):
+            return None  # messages and tool calls say whether missing outputs are a mistake
         used = {*COPIED_TO_SCORES, *self.keep, "error", "expected", self.sample_by}
         for part in self._parts():
             used.update(part.reads, map(str, part.needs), [part.sample_by or self.sample_by])

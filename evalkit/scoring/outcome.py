@@ -20,9 +20,10 @@ def failure(error: Exception) -> Result:
 
 
 def from_results(results: Sequence[Result]) -> pl.DataFrame:
-    return pl.DataFrame(
-        [[result[n] for result in results] for n in range(3)], OUTCOME, orient="col"
-    )
+    scores, statuses, reasons = ([result[n] for result in results] for n in range(3))
+    # Half of an emoji, as JSON may leave in a user's text, can't go in a frame.
+    reasons = [text and str(text).encode(errors="replace").decode() for text in reasons]
+    return pl.DataFrame([scores, statuses, reasons], OUTCOME, orient="col")
 
 
 def uniform(length: int, status: Status, reason: str, score: float | None = None) -> pl.DataFrame:

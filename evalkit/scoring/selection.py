@@ -113,16 +113,6 @@ def check_columns(scorers: Sequence[Scorer], columns: Collection[str]) -> None:
             )
 
 
-def check_outputs(traces: pl.DataFrame) -> None:
-    if traces.height > 1 and traces["output"].is_null().all() and traces["error"].has_nulls():
-        warnings.warn(
-            "No trace has an `output`, so every answer is scored as empty. If yours are in "
-            "another column, map it with read_traces(..., columns={'output': 'your name'}).",
-            EvalkitWarning,
-            stacklevel=4,
-        )
-
-
 def _is_silent(rows: Rows) -> bool:
     """Whether these traces hold no sign of what the agent said or did."""
     if rows["output"].null_count() < len(rows):

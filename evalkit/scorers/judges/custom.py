@@ -36,9 +36,6 @@ class Custom(Showing):
             written = self.prompt(**{column: row.get(column) for column in self.columns})
             return [Question("", checked_text("prompt", written), form)]
         if not _PLACEHOLDER.search(self.prompt):
-            asked = sum(one["role"] == "user" for one in row.get("messages") or ())
-            if self.logprobs and self.show is None and row.get("input") and asked < 2:
-                row = {**row, "messages": None}
             return [Question(self.prompt, self.material(row), form)]
 
         def fill(match: re.Match[str]) -> str:

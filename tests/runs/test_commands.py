@@ -101,5 +101,5 @@ def test_a_broken_line_leaves_the_earlier_scores_in_place():
         file.write('\n{"ask": oops}\n')
     assert "line 4" in evalkit(f"{SCORE} -s evals.py -o scores.parquet", code=2)
     assert pl.read_parquet("scores.parquet").height == 3
-    with pytest.warns(ek.EvalkitWarning, match="line 4"):
-        assert "3 ok" in evalkit(f"{SCORE} -s evals.py -o scores.parquet --on-error skip")
+    said = evalkit(f"{SCORE} -s evals.py -o scores.parquet --on-error skip")
+    assert "3 ok" in said and "Warning: Left out 1 broken record" in said and "line 4" in said

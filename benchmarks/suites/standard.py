@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
+import psutil
 
 import evalkit as ek
 from benchmarks.harness import SCRATCH, Row, parse_lines, seconds, standard_file, unit_b
@@ -33,12 +36,20 @@ def python(program: str) -> str:
 
 
 def peak_gb(path: Path) -> float:
-    """The peak resident memory of a new process that reads and scores the file."""
-    status = python(
+    """The peak resident memory of a new process that reads and scores the file, with helpers."""
+    program = (
         "from benchmarks.suites.standard import file_to_scores;"
         f"file_to_scores({str(path)!r}); print(open('/proc/self/status').read())"
     )
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+    process = psutil.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True)
+    together = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children()]
+            together = max(together, sum(member.memory_info().rss for member in family))
+        time.sleep(0.005)
+    alone = int(process.stdout.read().split("VmHWM:")[1].split()[0]) * 1024
+    return max(alone, together) / 1e9
 
 
 def measure() -> Iterator[Row]:

@@ -15,11 +15,11 @@ from benchmarks.simulations.scorers import Population
 MILLION = 1_000_000
 
 
-def workload(rows: int, scorers: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Scores with every trace labelled. The scorers are by turns continuous, tenths and binary."""
+def workload(rows: int, scorers: int, forms: int = 3) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Every trace is labelled. Scorers take `forms` by turns: continuous, tenths and binary."""
     population = Population(strengths=tuple(np.linspace(3, 1, scorers)), errors=0.01)
     scores, labels = population.draw(rows // scorers, np.random.default_rng(0))
-    form, score = pl.col("scorer").str.slice(1).cast(int) % 3, pl.col("score")
+    form, score = pl.col("scorer").str.slice(1).cast(int) % forms, pl.col("score")
     long_ids = pl.col("trace_id").hash().cast(pl.String).alias("trace_id")
     scores = scores.with_columns(
         long_ids,
@@ -75,6 +75,10 @@ def measure() -> Iterator[Row]:
         "compare_scorers, 1M rows of 2 scorers, all labelled",
         partial(ek.compare_scorers, scores, labels),
     )
+
+    # The work grows with the pairs of scorers, and is greatest where no two scores are tied.
+    many = partial(ek.compare_scorers, *workload(MILLION, 30, forms=1))
+    yield in_b("compare_scorers, 1M rows of 30 continuous scorers (435 pairs), all labelled", many)
 
     scores, labels = workload(MILLION, 7)
     small = workload(MILLION // 10, 7)

@@ -10,6 +10,7 @@ from evalkit.analysis.labelled import Labelled
 from evalkit.errors import DataError
 from evalkit.stats.confusion import Codes, Estimate, Flags
 from evalkit.stats.intervals import Floats
+from evalkit.stats.lookup import numbered
 
 _SORTED_UP_TO = 50_000
 
@@ -27,7 +28,7 @@ def codes_of(column: pl.Series) -> Codes:
     hashes = column.hash()
     starts = hashes.ne_missing(hashes.shift())
     runs, heads = starts.cum_sum().to_numpy().astype(np.intp) - 1, hashes.filter(starts)
-    return heads.rank("dense").to_numpy().astype(np.intp)[runs] - 1 if has_repeats(heads) else runs
+    return numbered(heads.to_numpy())[runs] if has_repeats(heads) else runs
 
 
 def label_weights(rows: pl.DataFrame, labelled: Labelled | None) -> Floats | None:

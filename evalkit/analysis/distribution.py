@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from evalkit.analysis.groups import group_name, groups
@@ -28,21 +29,27 @@ def distributions(
     frame = frame.select(*dict.fromkeys([*panels, *columns, "sample_id", "status", "score"]))
     frame = frame.with_columns(pl.selectors.float().exclude("score").fill_nan(None))
     known = {scorer.name: scorer for scorer in scorers}
-    order = _group_order(frame, columns)
+    if unfit := [name for name in columns if frame.schema[name].is_nested()]:
+        raise ArgumentError(f"`by` can't be {listed(unfit)}: a group needs one value in each row.")
     summary = mean_table(frame, [*panels, *columns])
+    order = _group_order(summary, columns)
     figures = {row[: len(panels) + len(columns)]: row for row in summary.iter_rows()}
     found = []
-    for key, rows in groups(frame.drop("sample_id", "status"), panels):
+    cells = frame.group_by(*panels, *columns, maintain_order=True).agg(_scores=pl.col("score"))
+    for key, rows in groups(cells, panels):
         scorer = known[key["scorer"]]
-        fitted = bins or fitting_bins(rows["score"].drop_nulls().to_numpy())
-        parts = {tuple(part.values()): members for part, members in groups(rows, columns)}
+        parts = {
+            tuple(rows[column][place] for column in columns): scores.drop_nulls().to_numpy()
+            for place, scores in enumerate(rows["_scores"])
+        }
+        fitted = bins or fitting_bins(np.concatenate([*parts.values()]))
         shown, statuses = [], dict.fromkeys(STATUSES, 0)
         for values, (name, colour) in order.items():
             if values not in parts:
                 continue
             row = dict(zip(summary.columns, figures[(*key.values(), *values)], strict=True))
             statuses = {status: n + row[f"n_{status}"] for status, n in statuses.items()}
-            counts = fitted.count(parts[values]["score"].drop_nulls().to_numpy())
+            counts = fitted.count(parts[values])
             shown.append(Group(name, counts, row["mean"], row["low"], row["high"], colour))
         found.append(
             Distribution(
@@ -58,8 +65,6 @@ def _group_order(
     """Each group's name and colour, which stay the same from one scorer to the next."""
     if not columns:
         return {(): ("", None)}
-    if unfit := [name for name in columns if frame.schema[name].is_nested()]:
-        raise ArgumentError(f"`by` can't be {listed(unfit)}: a group needs one value in each row.")
     seen = frame.select(columns).unique(maintain_order=True)
     if seen.height > MOST_GROUPS:
         raise ArgumentError(

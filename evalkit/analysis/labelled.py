@@ -9,6 +9,7 @@ import polars as pl
 from evalkit.analysis.inputs import ATTEMPTED, has_repeats, listed
 from evalkit.errors import DataError
 from evalkit.readers.labels import read_labels
+from evalkit.stats.lookup import positions
 from evalkit.stats.selection import SUSPICIOUS, selection_p_value
 
 _JOINED = ("label", "drawn", "probability")
@@ -67,7 +68,7 @@ class Labelled:
             rows.lazy()
             .filter(ATTEMPTED & (pl.col("label").is_not_null() | ~pl.col("has_label")))
             .select(
-                "scorer", "has_label", pl.col("score").fill_null(-1), pl.col("sample_id").hash()
+                "has_label", pl.col("score").fill_null(-1), pl.col("scorer", "sample_id").hash()
             )
             .collect()
             .partition_by("scorer")
@@ -110,10 +111,8 @@ def join_labels(
         votes, n_unknown = _find_traces(votes, frame)
     traces = _one_per_trace(votes)
     picked = pl.col("drawn").eq_missing("picked")
-    keys = traces.select(pl.col("trace_id").hash()).with_row_index("place")
-    places = frame.select(pl.col("trace_id").hash()).join(
-        keys, on="trace_id", how="left", maintain_order="left"
-    )["place"]
+    places = pl.Series(positions(*(side["trace_id"].hash().to_numpy() for side in (frame, traces))))
+    places = places.cast(pl.UInt32, strict=False)  # -1 becomes null
     usable = traces.select("drawn", "probability", label=pl.when(~picked).then("label"))
     rows = frame.with_columns(
         *usable.select(pl.col(_JOINED).gather(places)), has_label=places.is_not_null()

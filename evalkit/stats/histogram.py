@@ -28,11 +28,9 @@ class Bins:
         """The part of the score range that is worth showing."""
         return (float(self.low[0]), float(self.high[-1])) if self.form == "continuous" else (0, 1)
 
-    def index(self, scores: Floats) -> NDArray[np.intp]:
-        return np.searchsorted(self.low[1:], scores.round(_DIGITS), side="right")
-
     def count(self, scores: Floats) -> NDArray[np.intp]:
-        return np.bincount(self.index(scores), minlength=len(self.low))
+        below = np.searchsorted(np.sort(scores.round(_DIGITS)), self.low[1:])
+        return np.diff(below, prepend=0, append=len(scores))
 
 
 def fitting_bins(scores: Floats) -> Bins:

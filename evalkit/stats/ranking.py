@@ -1,8 +1,9 @@
 """AUC and rank correlations, with intervals and paired tests clustered by sample."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalkit.stats.confusion import Codes, Estimate, Flags, all_apart, dot
 from evalkit.stats.intervals import Floats, effective_size, wilson
@@ -29,11 +30,15 @@ class Levels(NamedTuple):
 
     def ranks(self) -> Floats:
         """Ranks scaled to lie between 0 and 1, ties sharing their mean."""
-        return _share_below(np.bincount(self.codes).astype(float))[self.codes]
+        return _share_below(np.bincount(self.codes))[self.codes]
 
 
-def _share_below(counts: Floats) -> Floats:
-    return np.asarray((counts.cumsum() - counts / 2) / counts.sum())
+def _share_below(counts: NDArray[Any]) -> Floats:
+    """Whole counts are left whole until the end, as they add up several times faster."""
+    doubled = counts.cumsum()
+    doubled += doubled
+    doubled -= counts
+    return np.asarray(doubled / (2 * counts.sum()))
 
 
 class Influence(NamedTuple):
@@ -50,11 +55,9 @@ class Influence(NamedTuple):
 def auc_influence(levels: Levels, good: Flags, weights: Floats | None = None) -> Influence:
     """AUC by DeLong's placements. Both classes must be present."""
     cells = good * len(levels.values) + levels.codes
-    bad_at, good_at = (
-        np.bincount(cells, weights, 2 * len(levels.values)).astype(float).reshape(2, -1)
-    )
+    bad_at, good_at = np.bincount(cells, weights, 2 * len(levels.values)).reshape(2, -1)
     beats, beaten_by = _share_below(bad_at), 1 - _share_below(good_at)
-    value = min(dot(beats, good_at) / float(good_at.sum()), 1.0)
+    value = min(dot(beats, good_at.astype(float)) / float(good_at.sum()), 1.0)
     parts = np.concatenate([(beaten_by - value) / bad_at.sum(), (beats - value) / good_at.sum()])
     rows = parts[cells]
     return Influence(value, rows if weights is None else rows * weights)

@@ -14,6 +14,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.simulations.scorers import Population
 from evalkit.stats import confusion, ranking, thresholds
+from evalkit.stats.lookup import numbered, positions
 from evalkit.stats.probability import probability_curve
 from evalkit.stats.ranking import Levels
 from evalkit.stats.weights import fit_weights
@@ -134,3 +135,20 @@ def test_weights_match_scikit_learn_and_are_never_negative():
     spreads = parts[:2].std(axis=1)
     slopes = LogisticRegression(tol=1e-8).fit(parts[:2].T / spreads, good).coef_[0] / spreads
     assert fit_weights(parts, good) == pytest.approx([*slopes / slopes.sum(), 0], abs=2e-3)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 50, 20_000])
+def test_hashes_are_found_where_a_dict_finds_them(count):
+    rng = np.random.default_rng(count)
+    hashes = rng.integers(0, 2**64, 2 * count + 3, dtype=np.uint64)
+    known, wanted = hashes[:count], rng.choice(hashes, 3 * len(hashes))
+    places = {value: place for place, value in enumerate(known.tolist())}
+    assert positions(wanted, known).tolist() == [places.get(one, -1) for one in wanted.tolist()]
+
+
+@pytest.mark.parametrize("distinct", [1, 3, 5000])
+def test_numbering_hashes_keeps_just_the_equal_ones_together(distinct):
+    rng = np.random.default_rng(0)
+    hashes = rng.choice(rng.integers(0, 2**64, distinct, dtype=np.uint64), 20_000)
+    codes, count = numbered(hashes), len(set(hashes))
+    assert set(codes) == set(range(count)) and len(set(zip(codes, hashes, strict=True))) == count

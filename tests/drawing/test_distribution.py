@@ -52,7 +52,8 @@ def test_the_form_fits_the_scores(values, form, span):
 def test_every_score_falls_in_the_bin_that_covers_it(values):
     values = np.array(values)
     bins = fitting_bins(values)
-    index = bins.index(values)
+    index = [bins.count(np.array([value])).argmax() for value in values]
+    assert bins.count(values).tolist() == np.bincount(index, minlength=len(bins.low)).tolist()
     assert np.all((bins.low[index] <= values + 1e-9) & (values - 1e-9 <= bins.high[index]))
 
 

@@ -83,20 +83,21 @@ def audit(
     cuts = cuts_for(frame, thresholds)
     rows, chosen = in_one_step(frame, chosen, step, named=scorer is not None)
     # A crashed run is given the worst score without the judge being asked.
-    rows = rows.filter(ATTEMPTED & ~pl.col("run_failed"))
-    if rows.is_empty():
+    asked = ATTEMPTED & ~pl.col("run_failed")
+    if not rows.select(asked.any()).item():
         raise DataError(
             "There is nothing to audit: every row is skipped, unsampled or a failed run."
         )
-    rows = _with_lengths(rows, traces).select(*ESSENTIALS, "^(judge_draws|length)$")
+    rows = _with_lengths(rows, traces).select(*ESSENTIALS, "run_failed", "^(judge_draws|length)$")
     labelled, notes, usable = None, [], False
     if labels is not None:
         labelled = join_labels(rows, labels, pass_when=pass_when, drawn=drawn)
-        rows, suspect = labelled.rows, labelled.looks_picked()
-        notes, usable = (
-            [NOT_RANDOM] if suspect else labelled.notes,
-            not (suspect or labelled.by_class),
-        )
+        rows, suspect = labelled.rows, labelled.looks_picked(labelled.rows.filter(asked))
+        notes = [NOT_RANDOM] if suspect else labelled.notes
+        usable = not (suspect or labelled.by_class)
+    if crashed := rows.filter("run_failed")["trace_id"].n_unique():
+        notes.append(f"Left out, as no scorer was asked: {counted(crashed, 'failed run')}.")
+    rows = rows.filter(asked)
     checks = [
         (one.name, check)
         for one in chosen

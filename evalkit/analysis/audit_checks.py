@@ -103,13 +103,14 @@ def _length_bias(subject: Subject) -> Check:
         return Check("length_bias", "needs scores and lengths that vary over several samples")
     flagged = figure.low > _LENGTH_LIMIT or figure.high < -_LENGTH_LIMIT
     detail = "shows no clear liking for long or short answers"
-    if flagged:
+    if figure.low > 0 or figure.high < 0:
         among = (
             "that the labels rate the same"
             if controlled
             else "(which may be better: labels would tell)"
         )
-        detail = f"favours {'longer' if figure.value > 0 else 'shorter'} answers {among}"
+        verb = "favours" if flagged else "shows a slight liking for"
+        detail = f"{verb} {'longer' if figure.value > 0 else 'shorter'} answers {among}"
     return Check("length_bias", detail, figure, rows.height, flagged)
 
 

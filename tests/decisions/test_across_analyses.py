@@ -133,3 +133,18 @@ def test_an_audit_of_a_few_traces_clears_nobody():
 def test_an_unreadable_price_is_unknown():
     scores = SCORES.with_columns(kind=pl.lit("judge"), judge_cost_usd=pl.lit("n/a"))
     assert ek.compare_scorers(scores, LABELS).ranking["cost_per_1k_usd"].is_null().all()
+
+
+def test_an_audit_counts_failed_runs_as_such():
+    found = ek.audit(SCORES.with_columns(run_failed=pl.col("sample_id") == "s0"), LABELS)
+    notes = " ".join(found.notes)
+    assert "2 failed runs" in notes and "matching no scored trace" not in notes
+    assert set(found.table.filter(check="leniency")["n"]) == {198}
+
+
+def test_an_audit_admits_a_liking_for_length_that_is_too_slight_to_flag():
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(1, 100, 2000)
+    scores = scores_of(0.9 * rng.random(2000) + lengths / 1100, output=["x" * n for n in lengths])
+    row = ek.audit(scores).table.filter(check="length_bias").row(0, named=True)
+    assert row["low"] > 0 and not row["flagged"] and "slight liking for longer" in row["detail"]

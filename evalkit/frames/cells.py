@@ -51,9 +51,7 @@ def to_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration, pl.Binary):
         return text_series(cells.to_list()).alias(cells.name)
     if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-        if cells.has_nulls() and (cells % 1 == 0).all():  # pandas' integers with gaps
-            return to_id(cells)
+        return to_id(cells)  # a frame stores 4 as 4.0 beside a gap or a 4.5
     return cells.cast(pl.String)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalkit.scorers.rules import arguments
 from evalkit.scorers.rules.lexicon import ARTICLES
+from evalkit.scorers.rules.numerals import last_number
 from evalkit.scorers.rules.ragged import Array, overlap, share
 from evalkit.scorers.rules.text import (
     Comparison,
@@ -44,7 +45,8 @@ def numeric_match(
     """1 if the output's last number is within `tolerance` of an accepted answer's last number.
 
     With `relative`, the tolerance is a share of the expected number. Reads `-1,234.5`, `2e3`,
-    `3/4`, `3.5万` and full-width digits.
+    `3/4`, `1万2千`, `3 million` and full-width digits. A number that can be read in several ways,
+    such as `1万25`, is skipped.
     """
     return NumericMatch(
         name=name, tolerance=arguments.number("tolerance", tolerance), relative=relative
@@ -109,30 +111,7 @@ class TokenF1(Comparison):
         )
 
 
-_FULL_WIDTH = dict(zip("０１２３４５６７８９．－−／", "0123456789.--/", strict=True))
-_DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?-u:\b)|[0-9]+)"
-# A hyphen after a letter or digit, as in "COVID-19" or "2020-2021", is no minus sign.
-_NUMBER = (
-    r"(?<sign>(?:^|[^0-9A-Za-z)%.-])-[$€£¥￥]?)?"
-    rf"(?<digits>(?:{_DIGITS}(?:\.[0-9]+)?|(?-u:\B)\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r"(?:/(?<divisor>[1-9][0-9]*))?(?<unit>万亿|[百千]?[万亿])?"
-)
-_UNITS = {"万": 1e4, "百万": 1e6, "千万": 1e7, "亿": 1e8, "百亿": 1e10, "千亿": 1e11, "万亿": 1e12}
-
-
-def _last_number(texts: pl.Series) -> pl.DataFrame:
-    last = texts.str.replace_many(_FULL_WIDTH).str.extract_all(_NUMBER).list.last()
-    sign = pl.when(pl.col("sign").is_null()).then(pl.lit("")).otherwise(pl.lit("-"))
-    number = sign + pl.col("digits").str.replace_all(",", "", literal=True)
-    unit = pl.col("unit").replace_strict(_UNITS, default=1.0)
-    return (
-        last.str.extract_groups(_NUMBER)
-        .struct.unnest()
-        .select(
-            value=number.cast(pl.Float64) / pl.col("divisor").cast(pl.Float64).fill_null(1) * unit,
-            text=number + pl.concat_str("/" + pl.col("divisor"), "unit", ignore_nulls=True),
-        )
-    )
+_UNCLEAR = "{} can be read as more than one number."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,21 +125,35 @@ class NumericMatch(TextRule):
 
     def evaluate(self, rows: Rows) -> pl.DataFrame:
         row, answers = accepted_answers(rows)
-        numbers = _last_number(rows["output"])[row].hstack(
-            _last_number(answers).rename({"value": "wanted", "text": "wanted_text"})
+        wanted = last_number(answers).select(
+            wanted="value", wanted_unscaled="unscaled", wanted_text="text"
         )
-        size = pl.col("wanted").abs()
-        allowed = self.tolerance * size if self.relative else self.tolerance
-        close = (pl.col("value") - pl.col("wanted")).abs() <= allowed + size * 1e-15  # rounding
+        numbers = last_number(rows["output"])[row].hstack(wanted)
+        # 5m is 5 or 5,000,000, whichever fits; but 5M is never 5B.
+        close = self._close("value", "wanted") | (
+            pl.when(pl.col("wanted_unscaled").is_null())
+            .then(self._close("unscaled", "wanted"))
+            .otherwise(pl.col("unscaled").is_null() & self._close("value", "wanted_unscaled"))
+        )
+        unclear = pl.col("text").is_not_null() & pl.col("value").is_null()
         if self.tolerance == 0:  # a float can't tell long ids apart
             whole = pl.all_horizontal(pl.col("text", "wanted_text").str.contains(r"^-?\d{15,}$"))
             close = pl.when(whole).then(pl.col("text") == pl.col("wanted_text")).otherwise(close)
         outcome = numbers.select(
-            score=pl.when(size.is_not_null()).then(close.fill_null(False).cast(pl.Float64)),
+            score=pl.when(pl.col("wanted").is_not_null() & ~unclear).then(
+                close.fill_null(False).cast(pl.Float64)
+            ),
             reason=pl.coalesce(
+                pl.when(unclear).then(pl.format(_UNCLEAR, "text")),
+                pl.when(pl.col("wanted").is_null()).then(pl.format(_UNCLEAR, "wanted_text")),
                 pl.format("The last number is {}; expected {}.", "text", "wanted_text"),
                 pl.format("The output has no number; expected {}.", "wanted_text"),
                 pl.lit("`expected` holds no number."),
             ),
         )
         return best_per_row(outcome, row, len(rows))
+
+    def _close(self, given: str, wanted: str) -> pl.Expr:
+        size = pl.col(wanted).abs()
+        allowed = self.tolerance * size if self.relative else self.tolerance
+        return (pl.col(given) - pl.col(wanted)).abs() <= allowed + size * 1e-15  # rounding

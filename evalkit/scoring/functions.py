@@ -176,6 +176,14 @@ class AsyncFunctionScorer(_Function, AsyncScorer):
                 return self.read(await self._call(arguments))
         except ModelError:
             raise
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():  # the run is being stopped
+                raise
+            return (
+                None,
+                "error",
+                "CancelledError: something that the function awaited was cancelled.",
+            )
         except Exception as error:
             if deadline.expired():
                 return None, "error", f"No result within {self.timeout:g} s. Raise `timeout=`."

@@ -1,6 +1,7 @@
 """Each framework's reader against a bare parse of its file, and as its input grows."""
 
 import json
+import random
 import sqlite3
 import tempfile
 import zipfile
@@ -14,11 +15,12 @@ import pandas as pd
 import evalkit as ek
 from benchmarks.exports import ANSWER_WRITERS, WRITERS, logs, write
 from benchmarks.exports.runs import Run, made_up
-from benchmarks.harness import Row, parse_lines, seconds
+from benchmarks.harness import Row, parse_lines, seconds, standard_file
 
 TRACES = 1500
 ANSWERS = 10_000  # these records are about a tenth the size
 CALLS = 10_000
+EVENT_TRACES = 5000
 
 
 def _inspect_archive(runs: list[Run], path: Path) -> None:
@@ -52,7 +54,30 @@ CONTAINERS: dict[str, dict[str, Callable[[list[Run], Path], None]]] = {
 
 
 def _reading(path: Path) -> float:
-    return seconds(partial(ek.read_traces, path), repeats=2)
+    return seconds(partial(ek.read_traces, path))
+
+
+def _against_json(name: str, path: Path) -> Row:
+    ratio = _reading(path) / seconds(partial(parse_lines, path))
+    return Row(f"{name}: read", ratio, "x json.loads", at_most=3)
+
+
+def _shuffled(path: Path) -> Path:
+    lines = path.read_bytes().splitlines(keepends=True)
+    random.Random(0).shuffle(lines)
+    path.write_bytes(b"".join(lines))
+    return path
+
+
+def _event_log(traces: int, path: Path) -> Path:
+    """The standard workload with one wasmagent event a line."""
+    with (
+        standard_file(traces).open(encoding="utf-8") as rows,
+        path.open("w", encoding="utf-8") as log,
+    ):
+        for row in map(json.loads, rows):
+            log.writelines(json.dumps(event, ensure_ascii=False) + "\n" for event in row["events"])
+    return path
 
 
 def measure() -> Iterator[Row]:
@@ -63,7 +88,7 @@ def measure() -> Iterator[Row]:
             count = TRACES if name in WRITERS else ANSWERS
             small = _reading(write(name, runs[: count // 10], path))
             large = _reading(write(name, runs[:count], path))
-            bare = seconds(partial(parse_lines, path), repeats=2)
+            bare = seconds(partial(parse_lines, path))
             yield Row(f"{name}: read", large / bare, "x json.loads", at_most=3)
             yield Row(f"{name}: ten times the traces", large / small, "x", at_most=12)
             for suffix, save in CONTAINERS.get(name, {}).items():
@@ -71,6 +96,15 @@ def measure() -> Iterator[Row]:
                 yield Row(
                     f"{name} {suffix}: read", _reading(other) / bare, "x json.loads", at_most=3
                 )
+        for name in ("mastra", "phoenix"):
+            mixed = _shuffled(write(name, runs[:TRACES], path))
+            yield _against_json(f"{name}, records in random order", mixed)
+        small = _reading(_event_log(EVENT_TRACES // 10, path))
+        yield _against_json("wasmagent events", _event_log(EVENT_TRACES, path))
+        yield Row("wasmagent events: ten times the traces", _reading(path) / small, "x", at_most=12)
+        shapes = [made_up(0, steps=1, calls_a_step=calls) for calls in (CALLS // 10, CALLS)]
+        small, large = (_reading(write("otlp genai", [run], path)) for run in shapes)
+        yield Row("otlp genai: 1,000 to 10,000 parallel calls", large / small, "x", at_most=12)
         shapes = [made_up(0, steps=calls // 2) for calls in (CALLS // 10, CALLS)]
         for name in WRITERS:
             small, large = (_reading(write(name, [run], path)) for run in shapes)

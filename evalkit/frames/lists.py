@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from evalkit.frames.cells import MISSING, CellError, describe, folded, parse_numbers, to_text
 from evalkit.frames.literals import as_text, parse_nested
-from evalkit.frames.objects import flatten, nest, plain, text_series, to_series
+from evalkit.frames.objects import (
+    flatten,
+    nest,
+    nest_structs,
+    plain,
+    text_series,
+    to_series,
+    to_values,
+)
 from evalkit.frames.schemas import EXPECTED_TOOL, MESSAGE, TOOL_CALL
 
 Cells = pl.Series | Sequence[Any]
@@ -46,6 +53,8 @@ def to_texts(name: str, cells: Cells) -> pl.Series:
     if isinstance(cells.dtype, pl.List | pl.Array):
         if cells.dtype.inner.is_nested():
             return to_texts(name, cells.to_list())
+        if cells.dtype.inner.is_float():
+            return cells.cast(_TEXTS).list.eval(pl.element().str.strip_suffix(".0"))
         return cells.cast(_TEXTS)
     text = to_text(cells)
     listed = text.str.contains(_LOOKS_LISTED)
@@ -118,7 +127,7 @@ def python_values(cells: Cells) -> Sequence[Any]:
     """Cells as Python values, without the null keys that a struct column pads its dicts with."""
     if not isinstance(cells, pl.Series):
         return cells
-    return _unpadded(cells.to_list()) if cells.dtype.is_nested() else cells.to_list()  # type: ignore[no-any-return]
+    return _unpadded(to_values(cells)) if cells.dtype.is_nested() else cells.to_list()
 
 
 def _unpadded(value: Any) -> Any:
@@ -135,7 +144,7 @@ def _to_structs(
     cells = python_values(cells)
     if set(map(type, cells)) <= {list, type(None)}:
         with suppress(KeyError, TypeError):  # items that have all our keys need no conversion
-            return _assembled(cells, dtype)
+            return nest_structs(cells, dtype, _field)
     rows: list[Sequence[Any] | None] = []
     problems = {}
     for index, cell in enumerate(cells):
@@ -146,17 +155,13 @@ def _to_structs(
             problems[index] = describe(name, cell, str(error))
     if problems:
         raise CellError(problems, name)
-    return _assembled(rows, dtype)
+    return nest_structs(rows, dtype, _field)
 
 
-def _assembled(rows: Sequence[Any], dtype: pl.Struct) -> pl.Series:
-    items, columns = flatten(rows), {}
-    for key, kind in dtype.to_schema().items():
-        values = list(map(itemgetter(key), items))
-        if key == "content" and list in set(map(type, values)):
-            values = list(map(_content, values))
-        columns[key] = text_series(values) if kind == pl.String else _flags(key, values)
-    return nest(pl.DataFrame(columns).to_struct(), rows)
+def _field(key: str, values: list[Any], dtype: Any) -> pl.Series:
+    if key == "content" and list in set(map(type, values)):
+        values = list(map(_content, values))
+    return text_series(values) if dtype == pl.String else _flags(key, values)
 
 
 def _flags(name: str, values: list[Any]) -> pl.Series:

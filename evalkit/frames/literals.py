@@ -14,6 +14,8 @@ _TOKEN = re.compile(
     r"|(?P<noise>\barray(?=\()|,\s*dtype=[\w'<]+)|(?P<nan>\bnan\b)",
     re.DOTALL,
 )
+_OTHER_ESCAPE = re.compile(rb"\\['/]")  # these mean one thing to Python and another to JSON
+_DOUBLE_QUOTES = bytes.maketrans(b"'", b'"')
 _MAX_PYTHON_TEXT = 2**22  # the parser needs some hundred times the text's size
 
 
@@ -35,7 +37,7 @@ def loads(text: str | bytes) -> Any:
 
 def well_formed(value: Any) -> Any:
     """A value from the `json` module, without the NaN and half pairs that JSON can't hold."""
-    text = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    text = json.dumps(value, ensure_ascii=False, default=_plain).encode("utf-16", "surrogatepass")
     return json.loads(text.decode("utf-16", "replace"), parse_constant=lambda _: None)
 
 
@@ -63,10 +65,12 @@ def _as_python(token: re.Match[str]) -> str:
 
 def parse_nested(text: str) -> Any:
     """Parse a value written as JSON, or printed by Python or numpy. Nothing is executed."""
-    if text.startswith(("[{'", "{'")) and "\\'" not in text and "\\/" not in text:
+    if text.startswith(("[{'", "{'")):
         # Most of these are JSON but for their quotes; any that isn't fails to parse as JSON.
         with suppress(ValueError, RecursionError):
-            return _decode(text.replace('"', '\\"').replace("'", '"'))
+            data = text.encode()  # bytes are quicker to search than wide characters
+            if not _OTHER_ESCAPE.search(data):
+                return _decode(data.replace(b'"', b'\\"').translate(_DOUBLE_QUOTES))
     try:
         try:
             return loads(text)

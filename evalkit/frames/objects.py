@@ -1,15 +1,17 @@
 """Python values to columns, without losing any."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from io import BytesIO
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
-from evalkit.frames.literals import as_text
+from evalkit.frames.literals import as_text, loads, well_formed
 
 _MAX_DEPTH = 6
 _DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
@@ -24,15 +26,30 @@ def to_series(name: str, values: Sequence[Any]) -> pl.Series:
 
 def text_series(values: Sequence[Any]) -> pl.Series:
     # polars picks its converter by the first value, and the one for text refuses anything else.
-    if type(next((value for value in values if value is not None), "")) is str:
-        with suppress(TypeError):
-            return pl.Series(values, dtype=pl.String)
-    return pl.Series(list(map(as_text, values)), dtype=pl.String)
+    try:
+        if type(next((value for value in values if value is not None), "")) is str:
+            with suppress(TypeError):
+                return pl.Series(values, dtype=pl.String)
+        return pl.Series(list(map(as_text, values)), dtype=pl.String)
+    except UnicodeEncodeError:  # half of an emoji, which becomes U+FFFD as it does in a file
+        return text_series(well_formed(list(values)))
 
 
 def nest(items: pl.Series, rows: Sequence[Sequence[Any] | None]) -> pl.Series:
     """Cut `items` into lists as long as `rows`. Twenty times faster than a list of lists."""
     return cut(items, lengths(rows))
+
+
+def nest_structs(
+    rows: Sequence[Any], dtype: pl.Struct, column: Callable[[str, list[Any], Any], pl.Series]
+) -> pl.Series:
+    """Lists of dicts as lists of structs. `column(name, values, dtype)` builds each field."""
+    items = flatten(rows)
+    fields = {
+        name: column(name, list(map(itemgetter(name), items)), kind)
+        for name, kind in dtype.to_schema().items()
+    }
+    return nest(pl.DataFrame(fields).to_struct(), rows)
 
 
 def lengths(rows: Sequence[Sequence[Any] | None]) -> list[int | None]:
@@ -46,18 +63,35 @@ def cut(items: pl.Series, counts: Sequence[int | None]) -> pl.Series:
         empty = pl.Series([[]], dtype=pl.List(items.dtype))
         return empty.gather(sizes.cast(pl.UInt32))
     # Groups of sorted keys are mere offsets into the items, so nothing is copied.
-    owners = pl.int_range(len(sizes), eager=True).repeat_by(sizes).explode().drop_nulls()
-    frame = pl.DataFrame({"owner": owners.set_sorted(), "item": items})
+    filled = sizes > 0
+    starts = sizes.filter(filled).cum_sum().head(-1)
+    owners = pl.Series([0], dtype=pl.UInt32).new_from_index(0, len(items)).scatter(starts, 1)
+    frame = pl.DataFrame({"owner": owners.cum_sum().set_sorted(), "item": items})
     lists = frame.group_by("owner", maintain_order=True).agg("item")["item"]
     if len(lists) == len(sizes):
         return lists
-    filled = sizes > 0
     places = (filled.cum_sum() * filled).cast(pl.UInt32)  # 0 for empty, and null for null
     return pl.concat([pl.Series([[]], dtype=lists.dtype), lists]).gather(places)
 
 
 def flatten(rows: Sequence[Sequence[Any] | None]) -> list[Any]:
     return list(chain.from_iterable(filter(None, rows)))
+
+
+def to_values(cells: pl.Series) -> list[Any]:
+    """`to_list`. Nested data goes by way of JSON where that holds it, in half the time."""
+    if not (cells.dtype.is_nested() and _fits_json(cells.dtype)):
+        return cells.to_list()
+    cells.to_frame("cell").write_json(text := BytesIO())
+    return [row["cell"] for row in loads(text.getvalue())]
+
+
+def _fits_json(dtype: Any) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return bool(dtype.fields) and all(_fits_json(field.dtype) for field in dtype.fields)
+    if isinstance(dtype, pl.List):
+        return _fits_json(dtype.inner)
+    return dtype in (pl.String, pl.Boolean, pl.Int64, pl.Null)
 
 
 def plain(values: Sequence[Any]) -> Sequence[Any]:
@@ -86,6 +120,8 @@ def _typed(values: Sequence[Any], depth: int) -> pl.Series | None:
         return None
     try:
         series = pl.Series(values, dtype=_DTYPES.get(kind))
+    except UnicodeEncodeError:
+        return text_series(values)
     except (OverflowError, TypeError, pl.exceptions.PolarsError):  # past 64 bits; mixed zones
         return None
     return series.fill_nan(None) if kind is float else series

@@ -1,6 +1,8 @@
 """Any frame that uses evalkit's column names, as a full traces frame."""
 
 from collections.abc import Callable, Mapping
+from itertools import repeat
+from operator import is_not
 
 import polars as pl
 
@@ -64,7 +66,8 @@ def as_series(name: str, cells: Cells) -> pl.Series:
 def trace_column(name: str, cells: Cells, decimal_comma: bool = False) -> pl.Series:
     """`cells` in the type of the traces column `name`. Raises CellError."""
     dtype = TRACES[name]
-    if isinstance(cells, pl.Series) and cells.null_count() == len(cells):
+    known = cells.count() if isinstance(cells, pl.Series) else any(map(is_not, cells, repeat(None)))
+    if not known:
         return pl.Series(name, dtype=dtype).clear(len(cells))
     if name in _LISTS:
         return _LISTS[name](name, cells).alias(name)

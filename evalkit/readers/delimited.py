@@ -152,7 +152,7 @@ def _parse(rows: bytes, line: int, dialect: Dialect, place: str) -> pl.DataFrame
         _require_utf8(rows, line, place)
         raise ReadError(f"{place} can't be read from line {line} on: {error}") from error
     lines = pl.int_range(line, line + frame.height)
-    if frame.height != (count := rows.count(b"\n")):
+    if frame.height != (count := streams.count_lines(rows)):
         if rows.count(b"\r\n") == count:  # the whole file was converted, cells and all
             frame = frame.with_columns(pl.all().str.replace_all("\r\n", "\n", literal=True))
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))

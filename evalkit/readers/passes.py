@@ -1,7 +1,7 @@
 """Passes over a source's records, at the least cost for each."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from itertools import groupby, islice
 from typing import Any, TypeVar
 
@@ -10,6 +10,8 @@ from evalkit.readers.source import SHAPE_ERRORS, Source
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 Made = TypeVar("Made")
+
+OPEN_GROUPS = 8  # few enough to stay in the processor's cache
 
 
 def each(source: Source, convert: Callable[[Any, int], T]) -> Iterator[T]:
@@ -41,24 +43,30 @@ def each_group(
 ) -> list[Made]:
     """`convert(items)` for the items of each key, in the order in which the keys first come.
 
-    A key's items are usually adjacent, so if `eager`, they are converted and let go when another
-    key comes. Once a key returns, the rest is held, and what was let go too soon is read again.
+    A key's items are usually close together, so if `eager`, they are converted and let go soon.
+    If one turns up too late, the rest is held, and what was let go too soon is read again.
     """
     made: dict[Key, Made] = {}
     held: dict[Key, list[T]] = {}
-    for name, adjacent in groupby(read(), key):
-        items = list(adjacent)
-        if eager and not held and name not in made:
-            with suppress(*SHAPE_ERRORS):  # a fault is reported once the group is known to be whole
-                made[name] = convert(items)
-                continue
-        held.setdefault(name, []).extend(items)
-    if not held.keys().isdisjoint(made):
-        for name, adjacent in islice(groupby(read(), key), len(made)):
-            if name in held:
-                held[name][:0] = adjacent
+    closed: dict[Key, int] = {}  # how many runs of adjacent items had been read by then
+    for count, (name, adjacent) in enumerate(groupby(read(), key), 1):
+        held.setdefault(name, []).extend(adjacent)
+        eager = eager and name not in closed
+        if eager and len(held) > OPEN_GROUPS:
+            oldest = next(iter(held))
+            try:
+                made[oldest], closed[oldest] = convert(held[oldest]), count
+                del held[oldest]
+            except SHAPE_ERRORS:  # reported once the group is known to be whole
+                eager = False
+    early: dict[Key, list[T]] = {name: [] for name in held if name in closed}
+    if early:
+        again = islice(groupby(read(), key), max(closed[name] for name in early))
+        for position, (name, adjacent) in enumerate(again):
+            if name in early and position < closed[name]:
+                early[name].extend(adjacent)
     for name in list(held):
-        items = held.pop(name)
+        items = early.pop(name, []) + held.pop(name)
         with guard(items):
             made[name] = convert(items)
             continue

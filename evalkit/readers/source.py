@@ -147,7 +147,7 @@ class Source:
     def record_batches(self, small: bool = False) -> Iterator[Records]:
         """`small` batches are used and freed while they are still in the processor's cache."""
         if self.kind == "json_lines":
-            for block in self.blocks(_SMALL_BYTES if small else BLOCK_BYTES):
+            for block in self.blocks(_SMALL_BYTES) if small else self.blocks():
                 yield json_records.from_lines(block, self.broken)
         elif self.kind == "json":
             records, faults = self._document

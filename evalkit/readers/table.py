@@ -3,13 +3,14 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from evalkit.frames.lists import Cells
+from evalkit.frames.objects import to_values
 
 LINE = "__line__"  # the key under which a format may give a trace's line
 
@@ -56,7 +57,8 @@ class Table:
 
     def rows(self, stop: int | None = None, start: int = 0) -> list[dict[str, Any]]:
         columns = [values(cells[start:stop]) for cells in self.columns.values()]
-        return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+        pairs = map(zip, repeat(tuple(self.columns)), zip(*columns, strict=True))
+        return list(map(dict, pairs))
 
 
 def is_selector(name: str) -> bool:
@@ -76,7 +78,7 @@ def _transposed(rows: list[dict[str, Any]]) -> dict[str, Cells]:
 
 
 def values(cells: Cells) -> Sequence[Any]:
-    return cells.to_list() if isinstance(cells, pl.Series) else cells
+    return to_values(cells) if isinstance(cells, pl.Series) else cells
 
 
 def first_value(cells: Cells) -> Any:

@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalkit.errors import ReadError
 from evalkit.readers.carried import direction, one_per_scorer, score_row
@@ -16,14 +16,18 @@ from evalkit.readers.source import Source
 from evalkit.readers.spans.declared import as_data, declared
 from evalkit.readers.table import Table
 
+if TYPE_CHECKING:
+    import apsw
+
 _SQLITE = b"SQLite format 3\0"
-_TABLES = ("mastra_messages", "mastra_scorers")
+_MESSAGES, _SCORES = "mastra_messages", "mastra_scorers"
 _Stored = tuple[Record, int]  # a row and its line
 
 
 def _detect(source: Source) -> bool:
     if source.head.startswith(_SQLITE):
-        return bool(_database(source, limit=0))
+        with _database(source) as (_, present):
+            return bool(present)
     row = _listed(source.peek()[0])[0]
     if "scorerId" in row:
         return "score" in row and ("runId" in row or "entityId" in row)
@@ -39,37 +43,41 @@ def _thread(row: Record) -> str | None:
     return text(row.get("threadId") or row.get("thread_id"))
 
 
-def _database(source: Source, limit: int = -1) -> dict[str, list[Record]]:
+@contextmanager
+def _database(source: Source) -> Iterator[tuple["apsw.Connection", list[Any]]]:
+    """A read-only connection, and those of Mastra's tables that it has."""
     import apsw  # the standard library's SQLite may be too old to decode JSONB
 
-    def unpacked(value: bytes) -> Any:
-        return (
-            apsw.jsonb_decode(value) if apsw.jsonb_detect(value) else value.decode(errors="replace")
-        )
-
-    tables: dict[str, list[Record]] = {}
     try:
         with closing(
             apsw.Connection(str(source.path), flags=apsw.SQLITE_OPEN_READONLY)
         ) as database:
             database.set_busy_timeout(5000)
             present = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name IN (?, ?)"
-            for (table,) in database.execute(present, _TABLES).fetchall():
-                cursor = database.execute(f"SELECT * FROM {table} LIMIT ?", (limit,))
-                names: list[str] = []
-                rows = tables[str(table)] = []
-                for row in cursor:
-                    names = names or [name for name, _ in cursor.get_description()]
-                    rows.append(
-                        {
-                            name: unpacked(value) if type(value) is bytes else value
-                            for name, value in zip(names, row, strict=True)
-                            if value is not None
-                        }
-                    )
+            yield database, [table for (table,) in database.execute(present, (_MESSAGES, _SCORES))]
     except (apsw.Error, ValueError, RecursionError) as error:
         raise ReadError(f"{source.name} can't be read as a Mastra database: {error}") from error
-    return tables
+
+
+def _table(source: Source, table: str) -> Iterator[_Stored]:
+    import apsw
+
+    def unpacked(value: bytes) -> Any:
+        is_json = apsw.jsonb_detect(value)
+        return apsw.jsonb_decode(value) if is_json else value.decode(errors="replace")
+
+    with _database(source) as (database, present):
+        if table not in present:
+            return
+        cursor, names = database.execute(f"SELECT * FROM {table}"), list[str]()
+        for line, values in enumerate(cursor, 1):
+            names = names or [name for name, _ in cursor.get_description()]
+            row = {
+                name: unpacked(value) if type(value) is bytes else value
+                for name, value in zip(names, values, strict=True)
+                if value is not None
+            }
+            yield row, line
 
 
 class _Rows:
@@ -77,16 +85,16 @@ class _Rows:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._tables = _database(source) if source.head.startswith(_SQLITE) else None
-        self._scores = dict(enumerate(self._table(_TABLES[1])))
+        self._is_database = source.head.startswith(_SQLITE)
+        self._scores = dict(enumerate(_table(source, _SCORES))) if self._is_database else {}
 
     @property
     def scores(self) -> list[_Stored]:
         return list(self._scores.values())
 
     def messages(self) -> Iterator[_Stored]:
-        if self._tables is not None:
-            yield from self._table(_TABLES[0])
+        if self._is_database:
+            yield from _table(self._source, _MESSAGES)
             return
         found = each(self._source, lambda record, line: [(row, line) for row in _listed(record)])
         for position, stored in enumerate(chain.from_iterable(found)):
@@ -102,9 +110,6 @@ class _Rows:
             lambda found: _thread_row(found, scored),
             lambda found: self._source.guard(found[0][1]),
         )
-
-    def _table(self, name: str) -> list[_Stored]:
-        return [(row, line) for line, row in enumerate((self._tables or {}).get(name, ()), 1)]
 
 
 def _runs(scores: list[_Stored]) -> dict[str, list[_Stored]]:

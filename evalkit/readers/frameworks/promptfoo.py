@@ -95,7 +95,7 @@ def _error(result: Record) -> str | None:
 def _row(result: Record) -> Record:
     response, prompt = mapping(result.get("response")), dig(result, "prompt", "raw")
     output, usage = response.get("output"), mapping(response.get("tokenUsage"))
-    row = {"input": text(prompt), "output": text(output)}
+    row: Record = {"input": text(prompt), "output": text(output)}
     if messages := message_list(decoded(prompt)):
         row["input"] = declared(messages, "user")
         reply = [{"role": "assistant", "content": row["output"]}] if output else []

@@ -1,16 +1,11 @@
-"""Many trace records as one frame.
-
-polars is slow to build lists of structs from Python objects, and pyarrow's converter imports
-pandas. So each field becomes a flat column, and offsets cut the lists out of them.
-"""
+"""Records of plain dicts as one frame. A value that doesn't fit becomes text or null."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
-from evalkit.frames.objects import flatten, nest
+from evalkit.frames.objects import flatten, nest, nest_structs
 from evalkit.frames.schemas import TRACES
 from evalkit.readers.messages.values import Record, microseconds, text
 
@@ -31,8 +26,10 @@ def traces_frame(records: Sequence[Record]) -> pl.DataFrame:
 
 
 def column(name: str, values: list[Any], dtype: Any) -> pl.Series:
+    if isinstance(dtype, pl.List) and isinstance(dtype.inner, pl.Struct):
+        return nest_structs(values, dtype.inner, column).alias(name)
     if isinstance(dtype, pl.List):
-        return _lists(name, values, dtype.inner)
+        return nest(column(name, flatten(values), dtype.inner), values).alias(name)
     if isinstance(dtype, pl.Datetime):
         times = [value if type(value) is int else microseconds(value) for value in values]
         return pl.Series(name, times, pl.Int64).cast(dtype)
@@ -47,11 +44,3 @@ def column(name: str, values: list[Any], dtype: Any) -> pl.Series:
     # Some value is not text, or holds half of a surrogate pair.
     texts = [piece and piece.encode(errors="replace").decode() for piece in map(text, values)]
     return pl.Series(name, texts, pl.String)
-
-
-def _lists(name: str, lists: list[Any], inner: Any) -> pl.Series:
-    items = flatten(lists)
-    if not isinstance(inner, pl.Struct):
-        return nest(column(name, items, inner), lists).alias(name)
-    fields = [column(f.name, list(map(itemgetter(f.name), items)), f.dtype) for f in inner.fields]
-    return nest(pl.DataFrame(fields).to_struct(), lists).alias(name)

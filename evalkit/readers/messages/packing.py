@@ -16,7 +16,7 @@ from evalkit.readers.table import Table
 
 PACKED = ("messages", "tool_calls")
 _ROWS_AT_ONCE = 100
-_ROWS_A_TABLE = 2000
+_ROWS_A_TABLE = 5000
 
 
 def packed(rows: Iterable[Record], size: int = _ROWS_A_TABLE) -> Iterator[Table]:

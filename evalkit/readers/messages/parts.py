@@ -80,13 +80,13 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
                     conversation.call(part["id"], part["name"], part["input"])  # the usual case
                 else:
                     add_call(conversation, mapping(part[kind]) if kind in part else part)
+        elif kind == "step-start":
+            current = _flush(conversation, results)
         elif "toolInvocation" in part or ("state" in part and "toolCallId" in part):
             _invocation(conversation, kind, part, results)
         elif kind in _RESULTS or kind.endswith("_tool_result"):
             _add_result(conversation, kind, mapping(part[kind]) if kind in part else part)
             current = None
-        elif kind == "step-start":
-            current = _flush(conversation, results)
         elif kind == "system-prompt":
             conversation.say("system", text(part.get("content")) or "")
             current = None

@@ -35,6 +35,8 @@ def message_list(value: Any) -> list[Any] | None:
     """The messages that `value` is or holds, still in their dialect; None if there are none."""
     if value is None or type(value) is str:
         return None
+    if type(value) is list and value and type(value[0]) is dict and is_message(value[0]):
+        return value
     if type(value) is not list and type(value) is not dict:
         value = plain(value)
     if type(value) is dict:

@@ -46,7 +46,7 @@ def text(value: Any) -> str | None:
 
 def decoded(value: Any) -> Any:
     """The object or list that `value` spells in JSON, once or twice over; otherwise `value`."""
-    if type(value) is not str or value[:1] not in ("{", "[", '"'):
+    if type(value) is not str or not value or value[0] not in '{["':
         return value
     try:
         inner = _decode(value)

@@ -41,6 +41,8 @@ MERGED = ("(merged)", "(merged tools)")
 CALL_ID = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _INPUT = ("input.value", "langfuse.observation.input", "traceloop.entity.input")
 _OUTPUT = ("output.value", "langfuse.observation.output", "traceloop.entity.output")
+_GIVEN = (*_INPUT, "gen_ai.input.messages", "ai.prompt")
+_RETURNED = (*_OUTPUT, "gen_ai.output.messages", "final_result")
 _TOOL_INPUT = (
     "gen_ai.tool.call.arguments",
     "gcp.vertex.agent.tool_call_args",
@@ -134,8 +136,7 @@ def describe(span: Span, attributes: Record) -> None:
     elif span.kind == "model":
         span.input, span.output = _prompt(attributes), _reply(attributes)
     else:
-        span.input = first(attributes, *_INPUT, "gen_ai.input.messages", "ai.prompt")
-        span.output = first(attributes, *_OUTPUT, "gen_ai.output.messages", "final_result")
+        span.input, span.output = _found(attributes, _GIVEN), _found(attributes, _RETURNED)
         if span.kind == "retriever" and (found := _items(attributes, "retrieval.documents")):
             span.documents = [text(item.get("document.content")) or "" for item in found]
 
@@ -236,9 +237,9 @@ def _place(key: str, start: int) -> tuple[int, str] | None:
 
 
 def _messages(attributes: Record, name: str, role: str) -> list[Record]:
-    if name.startswith("gen_ai.") and name in attributes:
-        return []  # the whole prompt or reply in one attribute
     keys = _BARE if name.startswith("gen_ai.") else _PREFIXED
+    if keys is _BARE and name in attributes:
+        return []  # the whole prompt or reply in one attribute
     return [_message(item, keys, role) for item in _items(attributes, name)]
 
 

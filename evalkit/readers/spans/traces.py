@@ -41,7 +41,8 @@ def span_format(
                         yield span
 
         def guard(spans: list[Span]) -> AbstractContextManager[None]:
-            return spans[0].source.guard(spans[0].line)
+            source: Source = spans[0].source
+            return source.guard(spans[0].line)
 
         # A folder often keeps a trace's spans in one file and its scores in another.
         return each_group(spans, _TRACE_ID, convert, guard, eager=streams and len(sources) == 1)

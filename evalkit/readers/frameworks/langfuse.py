@@ -134,16 +134,27 @@ def _observation(item: Record, trace_id: Any, line: int) -> Span:
 
 def _tokens(item: Record) -> tuple[int | None, int | None]:
     sent = received = None
-    for bucket, amount in mapping(decoded(item.get("usageDetails"))).items():
+    buckets = mapping(decoded(item.get("usageDetails")))
+    for bucket, amount in buckets.items():
         if "input" in bucket or bucket == "prompt_tokens":
             sent = plus(sent, count(amount))
         elif "output" in bucket or bucket == "completion_tokens":
             received = plus(received, count(amount))
+    if len(buckets) > 3 and (main := _inclusive(buckets, sent, received)):
+        return main
     usage = mapping(decoded(item.get("usage")))
     if sent is None and received is None and usage.get("unit") in (None, "TOKENS"):
         sent = count(first(item, "inputUsage", "promptTokens") or usage.get("input"))
         received = count(first(item, "outputUsage", "completionTokens") or usage.get("output"))
     return (sent, received) if sent or received else (None, None)
+
+
+def _inclusive(buckets: Record, sent: int | None, received: int | None) -> tuple[int, int] | None:
+    """`input` and `output`, if the total shows that the other buckets are parts of these two."""
+    given, made = count(buckets.get("input")), count(buckets.get("output"))
+    if given is None or made is None or count(buckets.get("total")) != given + made:
+        return None
+    return (given, made) if (sent or 0) <= 2 * given and (received or 0) <= 2 * made else None
 
 
 def _name_tool(span: Span, metadata: Any) -> None:

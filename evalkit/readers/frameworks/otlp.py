@@ -5,18 +5,15 @@ from functools import lru_cache
 from typing import Any
 
 from evalkit.errors import ReadError
-from evalkit.readers.carried import direction, score_row
 from evalkit.readers.messages.values import Record, camel_case, dig, first, mapping, text
 from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans import Span, span_format
-from evalkit.readers.spans.attributes import describe
+from evalkit.readers.spans.events import describe_with_events
 
 _RESOURCES = ("resourceSpans", "batches", "resource_spans")
 _SCOPES = ("scopeSpans", "instrumentationLibrarySpans", "scope_spans")
 _OTHER_SIGNALS = frozenset(("resourceLogs", "resourceMetrics"))  # a collector's file mixes them in
-_EVALUATION = "gen_ai.evaluation."
-_EVALUATED = _EVALUATION + "name"
 
 
 def _resources(record: Record) -> Any:
@@ -62,26 +59,10 @@ def _span(record: Record, line: int) -> Span:
     events = get("events") or ()
     if events:
         events = [{**_attributes(e.get("attributes")), "event.name": e.get("name")} for e in events]
-        attributes.setdefault("events", events)
-        for event in events:
-            if event["event.name"] == "gen_ai.client.inference.operation.details":
-                attributes = event | attributes
     if (status := get("status")) and status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR"):
-        raised = next(filter(None, (event.get("exception.message") for event in events)), None)
-        span.error = text(
-            status.get("message") or raised or attributes.get("error.type") or "error"
-        )
-    describe(span, attributes)
-    if events or _EVALUATED in attributes:
-        span.scores = [_score(event) for event in (*events, attributes) if _EVALUATED in event]
+        span.error = text(status.get("message")) or ""
+    describe_with_events(span, attributes, events)
     return span
-
-
-def _score(event: Record) -> Record:
-    name, failure = text(event[_EVALUATED]), event.get("error.type")
-    value = first(event, _EVALUATION + "score.value", _EVALUATION + "score.label")
-    reason = failure or event.get(_EVALUATION + "explanation")
-    return score_row(name, None if failure else value, reason, higher_is_better=direction(name))
 
 
 def _attributes(pairs: Any) -> Record:

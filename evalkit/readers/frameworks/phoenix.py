@@ -8,11 +8,21 @@ from functools import lru_cache
 from evalkit.errors import EvalkitWarning, ReadError
 from evalkit.frames.literals import parse_nested
 from evalkit.readers.carried import direction, score_row
-from evalkit.readers.messages.values import Record, dig, first, microseconds, number, text
+from evalkit.readers.messages.values import (
+    Record,
+    dig,
+    first,
+    mapping,
+    microseconds,
+    number,
+    objects,
+    text,
+)
 from evalkit.readers.passes import each
 from evalkit.readers.source import Source
 from evalkit.readers.spans import Span, span_format
-from evalkit.readers.spans.attributes import describe, flattened
+from evalkit.readers.spans.attributes import flattened
+from evalkit.readers.spans.events import describe_with_events
 
 _DEFAULT_LIMIT = 1000
 _KINDS = {"LLM": "judge", "CODE": "rule"}
@@ -77,10 +87,15 @@ def _span(record: Record, line: int) -> Span:
         microseconds(get("end_time")),
     )
     if (get("status_code") or dig(record, "status", "status_code")) == "ERROR":
-        span.error = text(get("status_message") or dig(record, "status", "description")) or "error"
-    describe(span, attributes)
+        span.error = text(get("status_message") or dig(record, "status", "description")) or ""
+    if events := get("events") or ():
+        events = [
+            {**mapping(event.get("attributes")), "event.name": event.get("name")}
+            for event in objects(events)
+        ]
+    describe_with_events(span, attributes, events)
     if score_columns or get("annotation_name"):
-        span.scores = list(_scores(record, score_columns))
+        span.scores = [*(span.scores or ()), *_scores(record, score_columns)]
     return span
 
 

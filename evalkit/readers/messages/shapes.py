@@ -19,6 +19,8 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot", "response"), "assistant"),
     **dict.fromkeys(("aimessage", "aimessagechunk"), "assistant"),
     **dict.fromkeys(("tool", "function", "toolmessage", "functionmessage"), "tool"),
+    "tool-call": "assistant",  # smolagents
+    "tool-response": "tool",
 }
 USUAL_ROLES = ("tool", "assistant", "user")
 USUAL_ITEMS = ("function_call", "function_call_output")

@@ -135,6 +135,7 @@ def describe(span: Span, attributes: Record) -> None:
             span.error = span.error or "error"
     elif span.kind == "model":
         span.input, span.output = _prompt(attributes), _reply(attributes)
+        span.call_id = text(attributes.get("gen_ai.response.id"))
     else:
         span.input, span.output = _found(attributes, _GIVEN), _found(attributes, _RETURNED)
         if span.kind == "retriever" and (found := _items(attributes, "retrieval.documents")):
@@ -168,7 +169,7 @@ def _prompt(attributes: Record) -> Any:
 
 def _reply(attributes: Record) -> Any:
     if (recorded := attributes.get("gen_ai.output.messages")) is not None:
-        return recorded
+        return None if recorded in ("[]", []) else recorded  # a failed call has no messages
     said = first(attributes, "ai.response.text", "ai.response.object")
     if (calls := attributes.get("ai.response.toolCalls")) or said is not None:
         return [{"role": "assistant", "content": said or "", "tool_calls": calls}]
@@ -240,10 +241,11 @@ def _messages(attributes: Record, name: str, role: str) -> list[Record]:
     keys = _BARE if name.startswith("gen_ai.") else _PREFIXED
     if keys is _BARE and name in attributes:
         return []  # the whole prompt or reply in one attribute
-    return [_message(item, keys, role) for item in _items(attributes, name)]
+    return [found for item in _items(attributes, name) if (found := _message(item, keys, role))]
 
 
-def _message(item: Record, keys: _Keys, role: str) -> Record:
+def _message(item: Record, keys: _Keys, role: str) -> Record | None:
+    """None for a message that holds only reasoning."""
     content = item.get(keys.content)
     message = {"role": item.get(keys.role) or role, "content": content}
     if content is not None and len(item) == 2 and keys is _PREFIXED:
@@ -252,7 +254,10 @@ def _message(item: Record, keys: _Keys, role: str) -> Record:
         message["content"] = _typed_blocks(content)
     elif content is None:
         parts = _items(item, "message.contents")
-        message["content"] = [{"text": part.get("message_content.text")} for part in parts]
+        said = [part for part in parts if part.get("message_content.type") != "reasoning"]
+        if parts and not said and not _items(item, keys.tool_calls):
+            return None
+        message["content"] = [{"text": part.get("message_content.text")} for part in said]
     if call_id := item.get(keys.tool_call_id):
         message["tool_call_id"] = call_id
         return message

@@ -8,7 +8,16 @@ from evalkit.readers.messages.shapes import is_message, message_list, role_of
 from evalkit.readers.messages.values import decoded, first, mapping, text
 
 _KEYS = {
-    "user": ("input", "question", "query", "prompt", "task", "user_input", "new_message"),
+    "user": (
+        "input",
+        "question",
+        "query",
+        "prompt",
+        "task",
+        "user_input",
+        "new_message",
+        "contents",
+    ),
     "assistant": ("output", "answer", "response", "final_output", "result", "raw"),
 }
 _PYTHON_OBJECT = re.compile(r"[A-Z]\w*\(\w*[=)]|[a-z_]+=['\"\[{]|<[\w.]+ object|None$")

@@ -17,6 +17,7 @@ from evalkit.readers.spans.span import Span
 Item = TypeVar("Item", Message, Call)
 
 _PART_TYPES = ("text", "tool_use", "tool_call", "tool-call", "thinking", "reasoning")
+_OF_A_PYTHON_CALL = {"args", "kwargs", "sanitize_inputs_outputs"}  # the last is smolagents'
 _sorted_json = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
 # The keys of a tool span and of a call that make them one, from the surest to the least sure.
 _PAIRED_BY: tuple[tuple[Callable[[Span], Hashable], Callable[[Call], Hashable]], ...] = (
@@ -82,7 +83,9 @@ def _add_prompt(conversation: Conversation, recorded: Any) -> None:
     value = decoded(recorded)
     messages = message_list(value)
     if messages is None:
-        prompt = first(value, "prompt", "prompts", "input") if type(value) is dict else value
+        prompt = (
+            first(value, "prompt", "prompts", "input", "contents") if type(value) is dict else value
+        )
         if type(prompt) is list and len(prompt) == 1:
             prompt = prompt[0]
         if type(prompt) is str:
@@ -128,6 +131,11 @@ def _outcome(span: Span) -> str | None:
             if message.get("status") == "error" or message.get("isError"):
                 span.error = span.error or result or "error"
             return result
+        if "raw_output" in value and "tool_name" in value:  # LlamaIndex
+            result = result_text(value.get("blocks") or first(value, "content", "raw_output"))
+            if value.get("is_error"):
+                span.error = span.error or result or "error"
+            return result
     if type(value) is list and (result := result_text(value)) != text(value):
         return result
     result = as_recorded(span.output, value)
@@ -139,6 +147,8 @@ def _paired(tools: list[Span], calls: list[Call]) -> list[tuple[Span, str | None
     results = list(map(_outcome, tools))
     if len(tools) == len(calls) and all(map(_is_plainly, tools, calls)):
         return list(zip(tools, results, calls, strict=True))
+    for span in tools:
+        span.input = _arguments(span.input)
     found: dict[Span, Call] = {}
     for span_key, call_key in _PAIRED_BY:
         if not calls or len(found) == len(tools):
@@ -159,6 +169,15 @@ def _is_plainly(span: Span, call: Call) -> bool:
         return bool(span.call_id == call.id)
     same_args = span.input == call.args or decoded(span.input) == decoded(call.args)
     return bool(span.name == call.name and same_args)
+
+
+def _arguments(recorded: Any) -> Any:
+    """A tracer that wraps a Python function records its `args` and `kwargs`."""
+    if type(recorded) is str and "kwargs" not in recorded:
+        return recorded
+    value = mapping(decoded(recorded))
+    by_name = type(value.get("kwargs")) is dict and not value.get("args")
+    return value["kwargs"] if by_name and value.keys() <= _OF_A_PYTHON_CALL else recorded
 
 
 def _canonical(args: Any) -> bytes | None:

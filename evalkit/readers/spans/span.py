@@ -25,7 +25,7 @@ class Span(msgspec.Struct, eq=False, gc=False):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
-    call_id: str | None = None
+    call_id: str | None = None  # of a tool call, or of a model's response
     documents: list[str] | None = None
     columns: Record | None = None  # further columns of the trace's row
     scores: list[Record] | None = None

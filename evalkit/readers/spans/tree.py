@@ -19,6 +19,7 @@ class Tree:
     def __init__(self, spans: dict[str, Span]) -> None:
         self.summary: Span | None = None
         self.children: dict[Span | None, list[Span]] = {None: []}
+        _tidy_models(spans.values())
         for span in spans.values():
             if span.kind == "summary":
                 self.summary = span
@@ -131,6 +132,24 @@ class Tree:
 
 def in_time_order(spans: Iterable[Span]) -> list[Span]:
     return sorted(spans, key=lambda span: (span.start or 0, span.end or 0))
+
+
+def _tidy_models(spans: Iterable[Span]) -> None:
+    """Deal with the model spans that are not calls of their own."""
+    latest: dict[tuple[str | None, str], Span] = {}
+    for span in spans:
+        if span.kind != "model":
+            continue
+        if span.input_tokens is None and "._prepare_" in (span.name or ""):
+            span.kind = "other"  # LlamaIndex traces the building of a request as a model call
+        elif span.call_id:
+            twin = latest.get(key := (span.parent_id, span.call_id))
+            latest[key] = span
+            if twin is not None and twin.name != span.name:
+                # A tracer and the provider's SDK each recorded the response, side by side.
+                outer, inner = in_time_order((twin, span))
+                if (inner.start or 0) < (outer.end or 0):
+                    inner.parent_id = outer.id
 
 
 def _same_call(span: Span, outer: Span) -> bool:

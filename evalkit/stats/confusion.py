@@ -41,6 +41,11 @@ def dot(x: Floats, y: Floats) -> float:
     return float(np.einsum("i,i", x, y))
 
 
+def weighted_sum(weights: Floats, rows: Floats) -> Floats:
+    """`weights @ rows`, without BLAS for the same reason."""
+    return np.asarray(np.einsum("i,ij", weights, rows))
+
+
 def all_apart(samples: Codes) -> bool:
     """A quick sufficient sign that no two rows share a sample."""
     return bool((samples[1:] > samples[:-1]).all())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit.stats.confusion import Flags
+from evalkit.stats.confusion import Flags, dot, weighted_sum
 from evalkit.stats.intervals import Floats
 
 _RIDGE = 1.0
@@ -25,9 +25,9 @@ def fit_weights(parts: Floats, good: Flags, weights: Floats | None = None) -> Fl
     ridge = np.append(1e-3, np.full(len(parts), _RIDGE))
 
     def loss(line: Floats) -> tuple[float, Floats]:
-        odds = line @ design
-        value = mass @ (np.logaddexp(0, odds) - good * odds) + ridge @ line**2 / 2
-        slope = design @ (mass * (expit(odds) - good)) + ridge * line
+        odds = weighted_sum(line, design)
+        value = dot(mass, np.logaddexp(0, odds) - good * odds) + ridge @ line**2 / 2
+        slope = weighted_sum(mass * (expit(odds) - good), design.T) + ridge * line
         return value / len(good), slope / len(good)
 
     bounds = [(None, None)] + [(0, None)] * len(parts)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from evalkit.stats.confusion import dot, weighted_sum
+from evalkit.stats.confusion import weighted_sum
 from evalkit.stats.differences import Interval, subtract
 from evalkit.stats.intervals import Floats, effective_size, wilson
 from evalkit.stats.logistic import logistic_slopes
@@ -49,13 +49,13 @@ def corrected_rate(
     trust = np.clip(weights @ (surprise * hint) / spread, 0, 1) if helps else 0.0
 
     # Errors add up within a sample: what the labels leave unexplained, and the luck of the pool.
-    alone = np.bincount(own_samples, weights * surprise, n_codes).astype(float)
+    alone = np.bincount(own_samples, weights * surprise, n_codes)
     unexplained = np.bincount(own_samples, weights * (surprise - trust * hint), n_codes)
     influence = unexplained + np.bincount(samples, predicted, n_codes) * (trust / len(scores))
     estimate = float(np.clip(plain - trust * (weights @ held_out), 0, 1))
 
     n = 1 / np.square(np.bincount(own_samples, weights)).sum()
-    variances = np.array([dot(influence, influence), dot(alone, alone)])
+    variances = np.array([np.square(influence).sum(), np.square(alone).sum()])
     sizes = effective_size(plain, n * np.minimum(variances, variances[1]), n)
     low, high = wilson([estimate, plain], sizes)
     return Rate(

@@ -149,3 +149,36 @@ def test_langfuse_cached_tokens_count_once(uncached, total, expected):
 
 def test_a_gemini_request_whose_contents_are_text():
     assert generation(input={"model": "gemini", "contents": "Weather?"})["input"] == "Weather?"
+
+
+def graded(*parts, named=None, **grading):
+    grading["componentResults"] = list(parts)
+    result = {"success": False, "score": 0, "prompt": {"raw": "Weather?"}, "response": {}}
+    scores = ek.read_scores([{**result, "namedScores": named or {}, "gradingResult": grading}])
+    return dict(scores.select("scorer", "score").rows())
+
+
+def check(score, reason="", **assertion):
+    return {"score": score, "reason": reason, "assertion": {"type": "python", **assertion}}
+
+
+def test_a_promptfoo_check_that_crashed_is_not_a_zero():
+    crashed = check(0, "Python code execution failed: NameError")
+    assert graded(crashed) == {"promptfoo": None, "python": None}
+    assert graded(check(0, "Python code returned false")) == {"promptfoo": 0, "python": 0}
+    assert graded(check(1), reason="Scoring function error: x") == {"promptfoo": None, "python": 1}
+    assert graded({"score": 0, "metadata": {"graderError": True}}) == {"promptfoo": None}
+
+
+def test_a_promptfoo_metric_is_a_mean_also_where_the_file_has_a_sum():
+    parts = check(1, metric="tone"), check(0, metric="tone")
+    assert graded(*parts, named={"tone": 1})["tone"] == 0.5
+    assert graded(*parts, named={"tone": 0.75}, namedScoreWeights={"tone": 4})["tone"] == 0.75
+
+
+def test_the_details_of_a_promptfoo_check_are_not_averaged_into_it():
+    whole = {**check(1), "componentResults": [{"score": 0}, {"score": 1}]}
+    assert graded(whole, check(0), check(1))["python"] == 1
+    members = [check(0, type="contains"), check(1, type="regex")]
+    scores = graded({"score": 0.5, "componentResults": members}, *members)
+    assert (scores["contains"], scores["regex"]) == (0, 1)

@@ -31,6 +31,11 @@ _JUDGES = (
     *("llm-rubric", "model-graded", "factuality", "g-eval", "answer-relevance", "context-"),
     *("select-best", "conversation-relevance", "search-rubric", "promptfoo:redteam"),
 )
+# How the reason begins when a user's own check crashed, which promptfoo also stores as 0.
+_CRASHES = (
+    *("Custom function threw error:", "Python code execution failed:"),
+    *("Ruby code execution failed:", "Webhook error:", "Scoring function error:"),
+)
 
 
 def _listed(record: Record) -> list[Record]:
@@ -131,19 +136,22 @@ def _scores(source: Source) -> Iterator[Record]:
 
 def _graded(result: Record) -> list[Record]:
     grading, error = mapping(result.get("gradingResult")), _error(result)
-    parts = objects(grading.get("componentResults"))
+    parts = _parts(grading)
     if error:
         parts = [
             {"assertion": a, "reason": error} for a in objects(dig(result, "testCase", "assert"))
         ]
     rows = one_per_scorer(_assertion(part) for part in parts if dig(part, "assertion", "type"))
     named = {} if error else dict(mapping(result.get("namedScores")))
+    are_means = "namedScoreWeights" in grading  # earlier releases store each metric's sum
     for row in rows:
         weighted = named.pop(row["scorer"], None)
-        if row["score"] is not None and weighted is not None and 0 <= weighted <= 1:
+        if are_means and row["score"] is not None and weighted is not None and 0 <= weighted <= 1:
             row["score"] = weighted
     rows += (score_row(name, value) for name, value in named.items())
     error = error or next((row["reason"] for row in rows if row.get("status") == "error"), None)
+    if not error and (failed := next(filter(_failed, (*parts, grading)), None)):
+        error = text(failed.get("reason")) or "error"
     overall = score_row(
         "promptfoo", None if error else result.get("score"), error or grading.get("reason")
     )
@@ -152,12 +160,31 @@ def _graded(result: Record) -> list[Record]:
     return [overall, *rows]
 
 
+def _parts(grading: Record) -> list[Record]:
+    """Each assertion's result, without the details that follow it under the same assertion."""
+    parts, owner, details = [], None, 0
+    for part in objects(grading.get("componentResults")):
+        if details:
+            details -= 1
+            if part.get("assertion") == owner:
+                continue
+        elif inner := part.get("componentResults"):
+            owner, details = part.get("assertion"), len(inner)
+        parts.append(part)
+    return parts
+
+
+def _failed(part: Record) -> bool:
+    crashed = not part.get("score") and str(part.get("reason")).startswith(_CRASHES)
+    return crashed or bool(dig(part, "metadata", "graderError"))
+
+
 def _assertion(part: Record) -> Record:
     kind = str(part["assertion"]["type"])
     plain = kind.removeprefix("not-")
     return score_row(
         part["assertion"].get("metric") or kind,
-        None if dig(part, "metadata", "graderError") else part.get("score"),
+        None if _failed(part) else part.get("score"),
         part.get("reason"),
         "judge" if plain.startswith(_JUDGES) else "embedding" if "similar" in plain else "rule",
     )

@@ -57,7 +57,7 @@ from .scoring.engine import score as score
 from .scoring.estimate import estimate as estimate
 from .scoring.protocol import Scorer as Scorer
 from .sharing.report import report as report
+from .sharing.starter import starter_scorers as starter_scorers
 from .widgets.explore import explore as explore
 from .widgets.label import label as label
 from .widgets.tune import tune as tune
-from .sharing.starter import starter_scorers as starter_scorers

@@ -51,7 +51,7 @@ def _left_open(ax: Axes, table: pl.DataFrame, low: str, high: str) -> list[tuple
     return [(Patch(**look), "left open by errors")]
 
 
-def _dot(colour: str, marker: str = "o", line: str = "-") -> Line2D:
+def _dot(colour: str, marker: str = "o", line: Any = "-") -> Line2D:
     return Line2D([], [], color=colour, marker=marker, markersize=5, linestyle=line)
 
 

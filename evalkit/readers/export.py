@@ -6,6 +6,7 @@ import math
 import os
 import uuid
 from collections.abc import Callable
+from io import BufferedWriter
 from pathlib import Path
 from typing import IO
 
@@ -127,7 +128,7 @@ def _workbook(frame: pl.LazyFrame, file: IO[bytes]) -> None:
                     sheet.write_string(row, column, str(value))
 
 
-_WRITERS: dict[str, Callable[[pl.LazyFrame, IO[bytes]], object]] = {
+_WRITERS: dict[str, Callable[[pl.LazyFrame, BufferedWriter], object]] = {
     ".parquet": lambda frame, file: frame.sink_parquet(file),
     ".jsonl": lambda frame, file: _without_bytes(frame).sink_ndjson(file),
     ".json": lambda frame, file: _without_bytes(frame).collect().write_json(file),

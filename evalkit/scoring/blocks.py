@@ -16,7 +16,7 @@ _thread = threading.local()
 
 def in_blocks(work: Callable[[slice], Table], sizes: pl.Series, block_size: int) -> Table:
     """Join `work(rows)` over runs of rows whose sizes, plus one each, add up to `block_size`."""
-    block = np.cumsum(sizes.to_numpy().astype(np.int64) + 1) // block_size
+    block: np.ndarray = np.cumsum(sizes.to_numpy().astype(np.int64) + 1) // block_size
     edges = [0, *(np.flatnonzero(np.diff(block)) + 1).tolist(), len(sizes)]
     return over_blocks(work, [slice(start, stop) for start, stop in pairwise(edges)])
 

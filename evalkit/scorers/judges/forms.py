@@ -164,7 +164,7 @@ def choice_form(values: tuple[tuple[str, float], ...], logprobs: bool) -> Form:
 
 @lru_cache(maxsize=128)
 def verdict_shape(words: tuple[str, ...]) -> type[BaseModel]:
-    verdict: Any = Annotated[Literal[words], AnyCase]  # type: ignore[valid-type]
+    verdict: Any = Annotated[Literal[words], AnyCase]
     return create_model("Verdict", reason=(str, ...), verdict=(verdict, ...))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from evalkit.cli.hints import with_flags
 from evalkit.errors import EvalkitError
 from evalkit.secrets import redact
 
@@ -25,7 +26,9 @@ class _Commands(TyperGroup):
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
         except (EvalkitError, OSError) as error:
-            typer.echo(f"Error: {redact(str(error))}", err=True)
+            command = self.commands.get(ctx.invoked_subcommand)
+            flags = [flag for option in getattr(command, "params", ()) for flag in option.opts]
+            typer.echo(f"Error: {with_flags(redact(str(error)), flags)}", err=True)
             raise typer.Exit(USAGE_ERROR) from None
 
 

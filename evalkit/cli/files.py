@@ -48,11 +48,21 @@ def scored_runs(store: Store, runs: list[str] | None) -> tuple[list[str], pl.Dat
     raise DataError(f"{store.path} has no scores for this. Add some with `evalkit score`.")
 
 
-def column_map(pairs: list[str] | None) -> dict[str, str] | None:
-    """The `--column` options as the readers' `columns=`."""
+def column_map(pairs: list[str] | None) -> dict[str, str | None] | None:
+    """The `--column` options as the readers' `columns=`. `OURS=` leaves a column unmapped."""
     if bad := [pair for pair in pairs or () if "=" not in pair]:
         raise ArgumentError(f"--column takes OURS=THEIRS, such as output=answer, not {bad[0]!r}.")
-    return dict(pair.split("=", 1) for pair in pairs) if pairs else None
+    split = (pair.split("=", 1) for pair in pairs or ())
+    return {ours: theirs or None for ours, theirs in split} or None
+
+
+def scale_of(option: str) -> tuple[str, tuple[float, float]]:
+    name, _, span = option.rpartition("=")
+    try:
+        low, high = map(float, span.split(":"))
+    except ValueError:
+        raise ArgumentError(f"--scale is written like gpt4=1:5, not {option!r}.") from None
+    return name, (low, high)
 
 
 def check_outputs(inputs: list[str | Path], *outputs: Path | None) -> None:

@@ -1,14 +1,15 @@
 """`evalkit report`"""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from evalkit.cli.files import column_map, scored_runs, store_at
+from evalkit.cli.files import column_map, scale_of, scored_runs, store_at
 from evalkit.cli.user_code import load
-from evalkit.errors import ArgumentError
+from evalkit.errors import ArgumentError, DataError
 
 
 def report(
@@ -26,6 +27,24 @@ def report(
     ] = None,
     tool_error: Annotated[str | None, Option(help="A pattern for failed tool results.")] = None,
     encoding: Annotated[str | None, Option(help="The files' encoding, if not UTF-8.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    format: Annotated[str | None, Option(help="FILE's format, if not detected.")] = None,
+    on_error: Annotated[
+        Literal["raise", "skip"], Option(help="`skip` leaves out broken records.")
+    ] = "raise",
+    scored: Annotated[
+        bool, Option("--scored", help="Use the scores that another tool put in FILE.")
+    ] = False,
+    scale: Annotated[
+        list[str] | None, Option(help="NAME=LOW:HIGH, the range of a score in FILE.")
+    ] = None,
+    lower_is_better: Annotated[
+        list[str] | None, Option(help="A score in FILE of which less is better.")
+    ] = None,
+    pass_when: Annotated[
+        str | None, Option(help="Which labels pass: a comparison such as '>=4', or a value.")
+    ] = None,
+    step: Annotated[str | None, Option(help="Report on this step alone.")] = None,
     run: Annotated[
         list[str] | None, Option(help="In a store: the run; by default the latest.")
     ] = None,
@@ -38,9 +57,21 @@ def report(
     """Write one self-contained HTML report. Traces get starter rules unless --scorers is given."""
     import evalkit as ek
 
+    reading: dict[str, Any] = {"encoding": encoding, "on_error": on_error, "sheet": sheet}
+
     def read(source: str) -> Any:
-        columns = column_map(column)
-        return ek.read_traces(source, columns=columns, tool_error=tool_error, encoding=encoding)
+        options = {**reading, "format": format if source == file else None}
+        return ek.read_traces(source, columns=column_map(column), tool_error=tool_error, **options)
+
+    def read_scores(source: str) -> Any:
+        return ek.read_scores(
+            source,
+            columns=None if traces else column_map(column),
+            scale=dict(map(scale_of, scale or ())),
+            lower_is_better=lower_is_better or (),
+            format=format,
+            **reading,
+        )
 
     scores: Any
     shown, marks = read(traces) if traces else None, None
@@ -50,24 +81,35 @@ def report(
         runs, scores = scored_runs(store, run)
         shown, marks = store.traces(run=runs), store.labels(run=runs)
     elif traces or _holds_scores(file, encoding):
-        scores = ek.read_scores(file, encoding=encoding)
+        scores = read_scores(file)
+    elif scored or scale or lower_is_better:
+        scores = read_scores(file)
+        with suppress(DataError):  # a table of scores need have no text
+            shown = read(file)
     else:
         shown, scores = read(file), None
     if scores is None:
         chosen = load(scorers, "scorers") if scorers else ek.starter_scorers(shown)
         scores = ek.score(shown, chosen)
+        if not scorers:
+            typer.echo(
+                f"Scored with {', '.join(rule.name for rule in chosen)}. For your own scorers, "
+                "add --scorers; for scores that the file already holds, --scored."
+            )
     elif scorers:
         raise ArgumentError("--scorers is for a file of traces, and these have been scored.")
 
     path = ek.report(
         scores,
-        ek.read_labels(labels, encoding=encoding) if labels else marks,
+        ek.read_labels(labels, encoding=encoding, pass_when=pass_when) if labels else marks,
         shown,
         path=output,
         title=f"Evaluation of {Path(file).name if file else 'the example support agent'}",
         scorer=scorer,
         baseline=baseline,
         candidate=candidate,
+        step=step,
+        pass_when=None if labels else pass_when,
         text=text,
         **({} if max_false_pass is None else {"max_false_pass": max_false_pass}),
     )

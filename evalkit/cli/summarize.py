@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evalkit.cli.files import check_outputs, scored_runs, show_summary, store_at
+from evalkit.cli.files import check_outputs, scale_of, scored_runs, show_summary, store_at
 from evalkit.errors import ArgumentError
 
 
@@ -34,18 +34,9 @@ def summarize(
         typer.echo(f"Run {', '.join(runs)}")
         by = list(dict.fromkeys(["run", *(by or ())])) if len(runs) > 1 else by
     else:
-        scales = dict(map(_scale, scale or ()))
+        scales = dict(map(scale_of, scale or ()))
         frame = ek.read_scores(scores, scorers=scorer, scale=scales, encoding=encoding)
     summary = ek.summarize(frame, by=by or None)
     if output:
         ek.write(summary, output)
     show_summary(summary)
-
-
-def _scale(option: str) -> tuple[str, tuple[float, float]]:
-    name, _, span = option.rpartition("=")
-    try:
-        low, high = map(float, span.split(":"))
-    except ValueError:
-        raise ArgumentError(f"--scale is written like gpt4=1:5, not {option!r}.") from None
-    return name, (low, high)

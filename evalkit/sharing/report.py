@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from evalkit.analysis.inputs import check_scores
+from evalkit.analysis.inputs import check_scores, one_step
 from evalkit.analysis.labelled import join_labels
 from evalkit.analysis.result import html_table
+from evalkit.analysis.wording import counted
 from evalkit.errors import ArgumentError, DataError
 from evalkit.frames.boundary import Frame, is_frame, to_polars
 from evalkit.frames.traces import conform_traces
@@ -45,6 +46,7 @@ def report(
     scorer: Any = None,
     baseline: str | None = None,
     candidate: str | None = None,
+    step: str | None = None,
     text: bool = True,
     pass_when: Any = None,
     drawn: Any = None,
@@ -55,7 +57,8 @@ def report(
     `scores` is a frame, or a store, run or data set, which brings its own traces and labels.
     `scorer` and the `target` go to `calibrate`; by default it seeks `max_false_pass=0.1` among all
     scorers. Two variants are compared in the order they appear, unless `baseline` and `candidate`
-    say otherwise. `text=False` leaves out every trace and reason. Keys are always removed.
+    say otherwise. `step` limits the report to that step.
+    `text=False` leaves out every trace and reason. Keys are always removed.
     """
     if isinstance(labels, str | os.PathLike) and str(labels).lower().endswith(".html"):
         raise ArgumentError(f"To name the report's file, write `path={str(labels)!r}`.")
@@ -68,6 +71,7 @@ def report(
     checked = redacted(check_scores(frame))
     if checked.is_empty():
         raise DataError("`scores` has no rows, so there is nothing to report.")
+    checked = checked if step is None else one_step(checked, step)
     given = Material(
         checked,
         _read(labels, checked, pass_when, drawn),
@@ -77,13 +81,12 @@ def report(
         _variants(checked, baseline, candidate),
         text,
     )
-    counts = {"traces": checked["trace_id"], "samples": checked["sample_id"]}
-    counts["scorers"] = checked["scorer"]
-    facts = [f"{column.n_unique():,} {name}" for name, column in counts.items()]
-    facts.append("no labels" if given.labels is None else f"{given.labels.height:,} labels")
+    counts = {"trace": "trace_id", "sample": "sample_id", "scorer": "scorer"}
+    facts = [counted(checked[column].n_unique(), noun) for noun, column in counts.items()]
+    facts.append("no labels" if given.labels is None else counted(given.labels.height, "label"))
     page = render(
         "report.html",
-        title=redact(title),
+        title=redact(str(title)),
         subtitle=" ".join([" · ".join(facts) + ".", getattr(scores, "credit", "")]),
         sections=list(_filled(given)),
         css=CSS,

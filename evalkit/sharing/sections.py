@@ -63,9 +63,7 @@ def distributions(given: Material) -> Content:
     summary = summarize(given.scores).sort(pl.row_index().min().over("scorer"), maintain_order=True)
     means = list(_means(summary))
     ok, skipped, failed = summary.select(pl.sum("n_ok", "n_skipped", "n_error")).row(0)
-    finding = (
-        f"There are {ok:,} scores; {skipped:,} rows were skipped, and {failed:,} failed to score."
-    )
+    finding = f"Rows scored: {ok:,}; skipped: {skipped:,}; failed to score: {failed:,}."
     if 0 < len(means) <= _MEANS_IN_FINDING:
         finding = f"{'; '.join(means)}. {finding}"
     return Content(

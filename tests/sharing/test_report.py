@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import evalkit as ek
 from evalkit.cli import app
+from evalkit.cli.hints import with_flags
 from tests.widgets.lab import CHROMIUM_FLAGS
 
 MARKUP = '<script>window.ran=1</script><img src="//127.0.0.1:9/x" onerror="window.ran=1">{{ 7*7 }}'
@@ -131,4 +132,42 @@ def test_starter_scorers_follow_the_columns():
     assert [[s.name for s in ek.starter_scorers(ek.read_traces([row]))] for row in rows] == [
         ["answered"],
         ["tool_call_accuracy", "no_tool_errors", "recovery"],
+    ]
+
+
+def test_the_command_takes_other_tools_scores_and_ratings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pl.DataFrame({"trace_id": range(80), "output": "答", "harm": [1, 5] * 40})
+    table.write_csv("runs.csv")
+    table.select("trace_id", label=6 - pl.col("harm")).write_csv("labels.csv")
+    options = "--scored --scale harm=1:5 --lower-is-better harm --labels labels.csv --pass-when >=4"
+    result = CliRunner().invoke(app, ["report", "runs.csv", *options.split()])
+    assert result.exit_code == 0, result.output
+    assert re.search("(?s)Pass a trace when harm ≤.*答", words(tmp_path / "report.html"))
+
+
+def test_one_of_several_steps_can_be_chosen(job, tmp_path):
+    scores = job[0].filter(scorer="j").head(9).with_columns(step=pl.Series(list("aab" * 3)))
+    assert "3 traces" in words(ek.report(scores, step="b", path=tmp_path / "r.html"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "hint"),
+    [
+        ("a.csv", "问题,回答\n你,好\n".encode("gbk"), "--encoding gbk"),
+        ("a.csv", b"ask,zzz\na,b\n", "--column"),
+        ("a.jsonl", b'{"output": "a"}\n{"output"\n{"output": "b"}\n', "--on-error skip"),
+    ],
+)
+def test_errors_name_the_flag(tmp_path, name, content, hint):
+    (tmp_path / name).write_bytes(content)
+    command = ["report", str(tmp_path / name), "-o", str(tmp_path / "r.html")]
+    assert f"On the command line: {hint}" in CliRunner().invoke(app, command).output
+
+
+def test_flags_are_spelled_with_their_values_and_only_if_the_command_has_them():
+    message = "columns={'output': 'a b'} or columns={'error': None}, scale={'j': (1, 5)}, sheet='x'"
+    assert with_flags(message, ["--column", "--scale"]).splitlines()[1:] == [
+        "On the command line: --column 'output=a b', --column error=, --scale j=1:5",
+        "This command has no flag for sheet=; use Python.",
     ]

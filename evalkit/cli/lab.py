@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sysconfig
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,8 @@ def lab(
     typer.echo(f"Opening {notebook}")
     options = [*([] if browser else ["--no-browser"]), *([f"--port={port}"] if port else [])]
     command = jupyter_command(notebook, options)
+    # So that `evalkit share` is found in JupyterLab's terminal, with no environment activated.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     if os.name == "nt":  # there, exec would hand the console back while Jupyter still runs
         raise typer.Exit(subprocess.call(command))
     os.execv(command[0], command)

@@ -45,6 +45,7 @@ def _template_for(traces: Path, folder: Path) -> Path:
             labels = f"LABELS = {f'{path.stem}-labels.jsonl'!r}"
             cell.source = re.sub(r"(?m)^TRACES = None", lambda _: setting, cell.source)
             cell.source = re.sub(r'(?m)^LABELS = "[^"]*"', lambda _: labels, cell.source)  # noqa: B023
+            cell.source = cell.source.replace('"report.html"', f'"{path.stem}-report.html"')
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
     with path.open("x", encoding="utf-8") as file:

@@ -92,4 +92,4 @@ def test_the_template_runs_on_a_users_file_and_judge_before_any_label(tmp_path):
         said = printed(execute(notebook, path.parent, kernel_environment()).notebook)
     assert "2 traces of 2 test cases" in said and "Label some good and some bad" in said
     assert len(server.requests) == 2
-    assert "judge averages 1.00" in (path.parent / "report.html").read_text("utf-8")
+    assert "judge averages 1.00" in path.with_name(f"{path.stem}-report.html").read_text("utf-8")

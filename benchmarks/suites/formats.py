@@ -21,6 +21,8 @@ TRACES = 1500
 ANSWERS = 10_000  # these records are about a tenth the size
 CALLS = 10_000
 EVENT_TRACES = 5000
+ROUNDS = 3
+SHUFFLED = ("mastra", "phoenix")  # a trace spans many lines, which are quicker to read if adjacent
 
 
 def _inspect_archive(runs: list[Run], path: Path) -> None:
@@ -53,13 +55,21 @@ CONTAINERS: dict[str, dict[str, Callable[[list[Run], Path], None]]] = {
 }
 
 
-def _reading(path: Path) -> float:
-    return seconds(partial(ek.read_traces, path))
+def _ratio(work: Callable[[], object], unit: Callable[[], object]) -> float:
+    """The two take turns, so that a busy spell of the machine slows both."""
+    pairs = [(seconds(work, repeats=1), seconds(unit, repeats=1)) for _ in range(ROUNDS)]
+    times, units = zip(*pairs, strict=True)
+    return min(times) / min(units)
 
 
-def _against_json(name: str, path: Path) -> Row:
-    ratio = _reading(path) / seconds(partial(parse_lines, path))
+def _against_json(name: str, path: Path, lines: Path | None = None) -> Row:
+    ratio = _ratio(partial(ek.read_traces, path), partial(parse_lines, lines or path))
     return Row(f"{name}: read", ratio, "x json.loads", at_most=3)
+
+
+def _growth(name: str, large: Path, small: Path) -> Row:
+    ratio = _ratio(partial(ek.read_traces, large), partial(ek.read_traces, small))
+    return Row(name, ratio, "x", at_most=12)
 
 
 def _shuffled(path: Path) -> Path:
@@ -83,29 +93,24 @@ def _event_log(traces: int, path: Path) -> Path:
 def measure() -> Iterator[Row]:
     runs = [made_up(number) for number in range(ANSWERS)]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "export.jsonl"
+        large, small = Path(folder) / "large.jsonl", Path(folder) / "small.jsonl"
         for name in WRITERS | ANSWER_WRITERS:
             count = TRACES if name in WRITERS else ANSWERS
-            small = _reading(write(name, runs[: count // 10], path))
-            large = _reading(write(name, runs[:count], path))
-            bare = seconds(partial(parse_lines, path))
-            yield Row(f"{name}: read", large / bare, "x json.loads", at_most=3)
-            yield Row(f"{name}: ten times the traces", large / small, "x", at_most=12)
+            write(name, runs[: count // 10], small)
+            yield _against_json(name, write(name, runs[:count], large))
+            yield _growth(f"{name}: ten times the traces", large, small)
             for suffix, save in CONTAINERS.get(name, {}).items():
-                save(runs[:count], other := path.with_suffix(suffix))
-                yield Row(
-                    f"{name} {suffix}: read", _reading(other) / bare, "x json.loads", at_most=3
-                )
-        for name in ("mastra", "phoenix"):
-            mixed = _shuffled(write(name, runs[:TRACES], path))
-            yield _against_json(f"{name}, records in random order", mixed)
-        small = _reading(_event_log(EVENT_TRACES // 10, path))
-        yield _against_json("wasmagent events", _event_log(EVENT_TRACES, path))
-        yield Row("wasmagent events: ten times the traces", _reading(path) / small, "x", at_most=12)
-        shapes = [made_up(0, steps=1, calls_a_step=calls) for calls in (CALLS // 10, CALLS)]
-        small, large = (_reading(write("otlp genai", [run], path)) for run in shapes)
-        yield Row("otlp genai: 1,000 to 10,000 parallel calls", large / small, "x", at_most=12)
-        shapes = [made_up(0, steps=calls // 2) for calls in (CALLS // 10, CALLS)]
+                save(runs[:count], other := large.with_suffix(suffix))
+                yield _against_json(f"{name} {suffix}", other, large)
+            if name in SHUFFLED:
+                yield _against_json(f"{name}, records in random order", _shuffled(large))
+        _event_log(EVENT_TRACES // 10, small)
+        yield _against_json("wasmagent events", _event_log(EVENT_TRACES, large))
+        yield _growth("wasmagent events: ten times the traces", large, small)
+        long, short = (made_up(0, steps=calls // 2) for calls in (CALLS, CALLS // 10))
         for name in WRITERS:
-            small, large = (_reading(write(name, [run], path)) for run in shapes)
-            yield Row(f"{name}: one trace of 1,000 to 10,000 calls", large / small, "x", at_most=12)
+            files = write(name, [long], large), write(name, [short], small)
+            yield _growth(f"{name}: one trace of 1,000 to 10,000 calls", *files)
+        wide, narrow = (made_up(0, steps=1, calls_a_step=calls) for calls in (CALLS, CALLS // 10))
+        files = write("otlp genai", [wide], large), write("otlp genai", [narrow], small)
+        yield _growth("otlp genai: one trace of 1,000 to 10,000 parallel calls", *files)

@@ -80,7 +80,7 @@ def flatten(rows: Sequence[Sequence[Any] | None]) -> list[Any]:
 
 def to_values(cells: pl.Series) -> list[Any]:
     """`to_list`. Nested data goes by way of JSON where that holds it, in half the time."""
-    if not (cells.dtype.is_nested() and _fits_json(cells.dtype)):
+    if not ((dtype := cells.dtype).is_nested() and _fits_json(dtype)):
         return cells.to_list()
     cells.to_frame("cell").write_json(text := BytesIO())
     return [row["cell"] for row in loads(text.getvalue())]

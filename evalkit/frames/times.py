@@ -26,6 +26,8 @@ def to_time(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
     text = to_text(cells)
     times = _from_numbers(cells if cells.dtype.is_numeric() else text)
+    if times.null_count() == text.null_count():
+        return times
     year_first = text.set(~text.str.contains(r"^\d{4}-").fill_null(False), None)
     for layout in _ISO:
         if times.null_count() > text.null_count():

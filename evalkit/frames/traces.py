@@ -14,6 +14,7 @@ from evalkit.frames.objects import plain, text_series, to_series
 from evalkit.frames.schemas import TRACES
 from evalkit.frames.times import to_time
 
+_NO_TRACES = pl.DataFrame(schema=TRACES)
 _IDS = ("trace_id", "sample_id", "parent_id")
 _LISTS: dict[str, Callable[[str, Cells], pl.Series]] = {
     "expected": lists.to_texts,
@@ -50,10 +51,8 @@ def typed_traces(
 ) -> pl.DataFrame:
     """The traces columns and then the others, with no ids filled in yet."""
     ours = [
-        trace_column(name, columns[name], decimal_comma)
-        if name in columns
-        else pl.Series(name, dtype=dtype).clear(height)
-        for name, dtype in TRACES.items()
+        trace_column(name, columns[name], decimal_comma) if name in columns else absent
+        for name, absent in zip(TRACES, _NO_TRACES.clear(height).get_columns(), strict=True)
     ]
     others = [as_series(name, cells) for name, cells in columns.items() if name not in TRACES]
     return pl.DataFrame(ours + others)
@@ -68,7 +67,7 @@ def trace_column(name: str, cells: Cells, decimal_comma: bool = False) -> pl.Ser
     dtype = TRACES[name]
     known = cells.count() if isinstance(cells, pl.Series) else any(map(is_not, cells, repeat(None)))
     if not known:
-        return pl.Series(name, dtype=dtype).clear(len(cells))
+        return _NO_TRACES.get_column(name).clear(len(cells))
     if name in _LISTS:
         return _LISTS[name](name, cells).alias(name)
     if name in ("input", "output") and not isinstance(cells, pl.Series):

@@ -3,7 +3,9 @@
 from collections import deque
 from collections.abc import Hashable, Iterator
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from evalkit.readers.messages import Conversation, add_messages, as_dicts, packed
 from evalkit.readers.messages.conversation import Call
@@ -20,7 +22,7 @@ _ID = attrgetter("id")
 _REQUEST = frozenset(("messages", "system", "tools", "input", "instructions"))
 
 
-class Exchange(NamedTuple):
+class Exchange(msgspec.Struct, gc=False):
     request: Record
     response: Record
     columns: Record
@@ -50,9 +52,9 @@ def exchange(record: Record) -> Exchange:
         and type(request := record.get("request")) is dict
         and "body" not in request
     ):
-        response = record.get("response")
+        response: Any = record.get("response")
         if is_response(response):
-            return Exchange(request, mapping(response), {})
+            return Exchange(request, response, {})
     response = mapping(decoded(first(record, "response", "result")))
     if not is_response(response):
         response = mapping(decoded(first(response, "body", "message"))) or response
@@ -93,10 +95,13 @@ class _Log:
         self._waiting: dict[Hashable, list[tuple[_Run, int]]] = {}
         self._failures = 0
 
-    def add(self, request: Record, response: Record, columns: Record, line: int) -> None:
+    def add(self, record: Record, line: int) -> None:
+        found = exchange(record)
+        request, response, columns = found.request, found.response, found.columns
         sent = _sent(request)
         previous = request.get("previous_response_id") or response.get("previous_response_id")
-        previous = previous or dig(request, "thread", "previous_message_id")
+        if not previous and "thread" in request:
+            previous = dig(request, "thread", "previous_message_id")
         thread = text(columns.get("trace_id") or request.get("conversation"))
         new = sent[(start := after_last_reply(sent)) :]
         if self._failures and (run := self._take(("retry", text(sent)))):
@@ -131,11 +136,13 @@ class _Log:
             self._waiting.setdefault(key, []).append((run, run.turn))
 
     def _take(self, key: Hashable) -> _Run | None:
-        waiting = self._waiting.get(key)
+        waiting = self._waiting.pop(key, None)
         while waiting:
             # The latest, since an earlier run that looks the same may simply have ended there.
             run, turn = waiting.pop()
             if run.turn == turn:
+                if waiting:
+                    self._waiting[key] = waiting
                 return run
         return None
 
@@ -183,7 +190,7 @@ def _error(response: Record) -> str | None:
 
 def read_exchanges(source: Source) -> Iterator[Record | Table]:
     log = _Log()
-    deque(each(source, lambda record, line: log.add(*exchange(record), line)), maxlen=0)
+    deque(each(source, log.add), maxlen=0)
     has_own = any(name in run.columns for run in log.runs for name in PACKED)
     rows = map(_Run.row, drained(log.runs))
     return map(as_dicts, rows) if has_own else packed(rows)

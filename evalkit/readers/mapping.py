@@ -157,6 +157,8 @@ class Renamer:
 
 def _is_namesake(name: str, cells: Cells) -> bool:
     """Whether a column named like messages or tool calls holds prose, ids or counts instead."""
+    if isinstance(cells, pl.Series) and cells.dtype.is_nested():
+        return False
     if plain_name(name) in ("toolcalls", *TRACE_NAMES["tool_calls"].split()):
         return str(first_value(cells)).strip().removesuffix(".0").isdecimal()
     if plain_name(name) not in TRACE_NAMES["messages"].split():

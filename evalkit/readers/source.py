@@ -17,7 +17,7 @@ from evalkit.readers.delimited import read_delimited
 from evalkit.readers.json_records import TOO_DEEP, Record, Records
 from evalkit.readers.parquet import read_parquet
 from evalkit.readers.streams import BLOCK_BYTES, Block
-from evalkit.readers.table import LINE, Table
+from evalkit.readers.table import LINE, Table, values
 from evalkit.readers.workbooks import is_workbook, read_workbook
 
 __all__ = ["LINE", "SHAPE_ERRORS", "Block", "Options", "Record", "Skipped", "Source"]
@@ -158,10 +158,10 @@ class Source:
             yield Records(self._data, range(1, len(self._data) + 1))
         else:
             for table in self.tables():
-                size = _SMALL_ROWS if small else table.height or 1
+                size, lines = _SMALL_ROWS if small else table.height or 1, values(table.lines)
                 for start in range(0, table.height, size):
                     stop = start + size
-                    yield Records(table.rows(stop, start), list(table.lines[start:stop]))
+                    yield Records(table.rows(stop, start), lines[start:stop])
 
     def tables(self) -> Iterator[Table]:
         """The columns of a CSV file, workbook, Parquet file or frame."""

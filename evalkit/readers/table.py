@@ -56,9 +56,15 @@ class Table:
         return replace(self, columns=columns, lines=take(self.lines))
 
     def rows(self, stop: int | None = None, start: int = 0) -> list[dict[str, Any]]:
-        columns = [values(cells[start:stop]) for cells in self.columns.values()]
+        columns = [values(_part(cells, start, stop)) for cells in self.columns.values()]
         pairs = map(zip, repeat(tuple(self.columns)), zip(*columns, strict=True))
         return list(map(dict, pairs))
+
+
+def _part(cells: Cells, start: int, stop: int | None) -> Cells:
+    if isinstance(cells, pl.Series):  # much quicker than its `[start:stop]`
+        return cells.slice(start, None if stop is None else stop - start)
+    return cells[start:stop]
 
 
 def is_selector(name: str) -> bool:

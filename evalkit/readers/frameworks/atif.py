@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
@@ -15,7 +16,6 @@ from evalkit.readers.messages.parts import add_parts, result_text
 from evalkit.readers.messages.values import (
     Record,
     count,
-    dig,
     mapping,
     microseconds,
     number,
@@ -81,16 +81,25 @@ class _Files:
 
 def _references(trajectory: Record) -> list[str]:
     """The files of a trajectory's sub-agents, unless it holds them itself."""
+    steps = trajectory.get("steps")
+    references = [
+        reference
+        for step in (steps if type(steps) is list else ())
+        if type(step) is dict and type(observation := step.get("observation")) is dict
+        if type(results := observation.get("results")) is list
+        for result in results
+        if type(result) is dict and "subagent_trajectory_ref" in result
+        if not step.get("is_copied_context")
+        for reference in objects(result["subagent_trajectory_ref"])
+    ]
+    if not references:
+        return []
     held = {
         text(sub.get("trajectory_id")) for sub in objects(trajectory.get("subagent_trajectories"))
     }
     return [
         str(reference["trajectory_path"])
-        for step in objects(trajectory.get("steps"))
-        if "observation" in step and not step.get("is_copied_context")
-        for result in objects(mapping(step["observation"]).get("results"))
-        if "subagent_trajectory_ref" in result
-        for reference in objects(result["subagent_trajectory_ref"])
+        for reference in references
         if reference.get("trajectory_path")
         and (text(reference.get("trajectory_id")) or "") not in held
     ]
@@ -134,9 +143,10 @@ def _family(root: _Part, files: _Files) -> list[Record]:
         parts, children = [first_part], []
         for part in parts:
             trajectory, path = part
-            children += [(sub, path) for sub in objects(trajectory.get("subagent_trajectories"))]
-            followed = (files.follow(name, part) for name in _references(trajectory))
-            children += filter(None, followed)
+            if held := trajectory.get("subagent_trajectories"):
+                children += [(sub, path) for sub in objects(held)]
+            if names := _references(trajectory):
+                children += filter(None, [files.follow(name, part) for name in names])
             if name := text(trajectory.get("continued_trajectory_ref")):
                 parts += filter(None, [files.follow(name, part)])
         trajectory = first_part[0]
@@ -147,10 +157,10 @@ def _family(root: _Part, files: _Files) -> list[Record]:
             row.update(parent_id=parent["trace_id"], step=text(agent.get("name")) or "sub-agent")
         elif trace_id is None and children:
             trace_id = xxh3_64_hexdigest(dumps(trajectory).encode())
-        named = "/".join(str(agent[key]) for key in ("name", "model_name") if agent.get(key))
+        named = "/".join([str(agent[key]) for key in ("name", "model_name") if agent.get(key)])
         row.update(trace_id=trace_id, variant=parent["variant"] if parent else named or None)
         rows.append(row)
-        queue += ((child, row) for child in children)
+        queue += zip(children, repeat(row))
     return rows
 
 
@@ -163,7 +173,8 @@ def _row(parts: list[Record], has_children: bool) -> Record:
             _add_step(conversation, step)
             if metrics := step.get("metrics"):
                 conversation.spend(metrics)
-                cost = plus(cost, number(metrics.get("cost_usd")))
+                if "cost_usd" in metrics:
+                    cost = plus(cost, number(metrics["cost_usd"]))
             if stamp := step.get("timestamp"):
                 times.append(stamp)
     row = conversation.fields()
@@ -200,7 +211,7 @@ def _add_step(conversation: Conversation, step: Record) -> None:
         conversation.call(
             call.get("tool_call_id"), call.get("function_name"), call.get("arguments")
         )
-    for result in dig(step, "observation", "results") or ():
+    for result in mapping(step.get("observation")).get("results") or ():
         call_id, content = result.get("source_call_id"), result_text(result.get("content"))
         if call_id or calls:
             conversation.answer(call_id, None, content)

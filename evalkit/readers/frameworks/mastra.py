@@ -39,6 +39,12 @@ def _listed(record: Record) -> list[Record]:
     return [record] if listing is None else objects(listing)
 
 
+def _stored(record: Record, line: int) -> list[_Stored]:
+    if type(record) is dict and "id" in record:
+        return [(record, line)]
+    return [(row, line) for row in _listed(record)]
+
+
 def _thread(row: Record) -> str | None:
     return text(row.get("threadId") or row.get("thread_id"))
 
@@ -96,8 +102,7 @@ class _Rows:
         if self._is_database:
             yield from _table(self._source, _MESSAGES)
             return
-        found = each(self._source, lambda record, line: [(row, line) for row in _listed(record)])
-        for position, stored in enumerate(chain.from_iterable(found)):
+        for position, stored in enumerate(chain.from_iterable(each(self._source, _stored))):
             if "scorerId" in stored[0]:
                 self._scores[position] = stored
             else:

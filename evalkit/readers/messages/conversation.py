@@ -94,7 +94,7 @@ class Conversation:
         self.messages.append(Message("tool", result or ""))
         if type(call_id) is not str:
             call_id = text(call_id)
-        if call_id in self._repeated:
+        if self._repeated and call_id in self._repeated:
             call = self._pop(self._repeated[call_id])
         else:
             position = self._open.pop(call_id, None)

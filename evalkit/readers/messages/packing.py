@@ -15,7 +15,7 @@ from evalkit.readers.messages.values import Record
 from evalkit.readers.table import Table
 
 PACKED = ("messages", "tool_calls")
-_ROWS_AT_ONCE = 100
+_ROWS_AT_ONCE = 150
 _ROWS_A_TABLE = 5000
 
 

@@ -81,7 +81,7 @@ def add_parts(conversation: Conversation, role: str, parts: list[Any], calls: bo
                 else:
                     add_call(conversation, mapping(part[kind]) if kind in part else part)
         elif kind == "step-start":
-            current = _flush(conversation, results)
+            current = _flush(conversation, results) if results else None
         elif "toolInvocation" in part or ("state" in part and "toolCallId" in part):
             _invocation(conversation, kind, part, results)
         elif kind in _RESULTS or kind.endswith("_tool_result"):
@@ -134,7 +134,8 @@ def _invocation(conversation: Conversation, kind: str, part: Record, results: li
     get = call.get
     call_id, name = get("toolCallId"), get("toolName") or kind.removeprefix("tool-")
     conversation.call(call_id, name, get("args") if "args" in call else get("input"))
-    state, result = get("state"), get("errorText") or get("result", get("output"))
+    state = get("state")
+    result = get("errorText") or (call["result"] if "result" in call else get("output"))
     failed = state in ("output-error", "output-denied") or bool(get("isError"))
     if failed or result is not None or state in ("result", "output-available"):
         results.append((call_id, name, result_text(result), failed))

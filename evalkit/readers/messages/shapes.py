@@ -57,8 +57,9 @@ def role_of(message: Any) -> str | None:
         return None
     if (role := message.get("role")) in USUAL_ROLES:
         return role  # type: ignore[no-any-return]
-    if role is not None or message.get("type") not in USUAL_ITEMS:
-        role = unwrapped(message)[0]
+    if role is None and (kind := message.get("type")) in USUAL_ITEMS:
+        return "assistant" if kind == "function_call" else "tool"
+    role = unwrapped(message)[0]
     if role is None and type(kind := message.get("type")) is str and kind.endswith(ITEMS):
         return "tool" if kind.endswith("_output") else "assistant"
     return role

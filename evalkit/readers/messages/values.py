@@ -112,8 +112,7 @@ def microseconds(value: Any) -> int | None:
         except ValueError:
             return None
     if isinstance(value, datetime):
-        since = value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)
-        return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
+        return round((value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1e6)
     epoch = number(value)
     if epoch is None or not 0 < epoch < 1e20:
         return None

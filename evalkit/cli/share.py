@@ -32,3 +32,10 @@ def share(
         typer.echo(f"  {name} ({size / 1000:,.1f} kB{note})")
     for path in shared.left_out:
         typer.echo(f"Not packed, though the notebook uses it: {path}")
+    if cells := ", ".join(map(str, shared.changed)):
+        typer.echo(
+            f"Warning: the rerun showed other numbers in cell {cells}. "
+            "The page has the rerun's. Unless they are times or costs, seed what is random, "
+            "or pack a missing file with --include.",
+            err=True,
+        )

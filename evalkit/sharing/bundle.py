@@ -20,8 +20,13 @@ from evalkit.secrets import is_key_name
 from evalkit.sharing.execution import Execution, NotebookError, execute, read_notebook
 from evalkit.sharing.packing import PUBLIC_DATA, Packing, plan
 from evalkit.sharing.page import render, save
-from evalkit.sharing.scrubbing import copy_scrubbed, note_keys_in_code, scrubbed_notebook
-from evalkit.sharing.still import notebook_page, stilled
+from evalkit.sharing.scrubbing import (
+    copy_scrubbed,
+    note_keys_in_code,
+    note_keys_in_file,
+    scrubbed_notebook,
+)
+from evalkit.sharing.still import changed_cells, notebook_page, stilled
 
 REPLIES = "evalkit-replies.jsonl"
 _VERSIONED = ("evalkit", "polars", "numpy", "scipy")
@@ -35,6 +40,7 @@ class Shared:
     scrubbed: tuple[str, ...] = ()
     left_out: tuple[Path, ...] = ()
     replies: int = 0
+    changed: tuple[int, ...] = ()  # cells whose numbers differed in the rerun
 
 
 def share(
@@ -62,11 +68,11 @@ def share(
     with TemporaryDirectory(prefix="evalkit-") as name:
         scratch = Path(name)
         stage, log = scratch / "bundle", scratch / "replies"
-        packing = plan(_record(notebook, folder, log), folder, include)
+        first = _record(notebook, folder, log)
+        packing = plan(first, folder, include)
         stage.mkdir()
         for source in packing.files.values():
-            if source.suffix == ".py":
-                note_keys_in_code(source.read_text(encoding="utf-8", errors="replace"))
+            note_keys_in_file(source)
         scrubbed = [n for n, source in packing.files.items() if copy_scrubbed(source, stage / n)]
         notebook = packing.relocated(notebook)
         if scrubbed and log.stat().st_size:
@@ -78,12 +84,22 @@ def share(
 
         say("Checking that the bundle reruns with no key")
         notebook = _with_set_up(scrubbed_notebook(notebook), packing, replies > 0)
-        shown = scrubbed_notebook(stilled(_replay(notebook, stage, scratch, log)))
+        rerun = _replay(notebook, stage, scratch, log)
+        data = (file for file in packing.left_out if file.suffix != ".py")  # code may be installed
+        if local := set(rerun.read) & {*packing.files.values(), *data}:
+            raise NotebookError(
+                f"The bundle would run only here, since it still reads {min(local)}, so nothing "
+                "was written. Put that file in the notebook's folder, and open it by a relative "
+                "path. If it holds a key, take that from the environment instead."
+            )
+        shown = scrubbed_notebook(stilled(rerun.notebook))
+        changed = changed_cells(scrubbed_notebook(stilled(first.notebook)), shown)
         (stage / path.name).write_text(nbformat.writes(shown), encoding="utf-8")
         versions = {package: version(package) for package in _VERSIONED}
         note = render("bundle.txt", notebook=path.name, versions=versions)
         (stage / "HOW-TO-RUN.txt").write_text(note, encoding="utf-8")
         bundle, packed = _zipped(stage, path.stem)
+    del shown.cells[: len(shown.cells) - len(first.notebook.cells)]  # the page needs no set-up
     return Shared(
         write_page(shown),
         save(output / f"{path.stem}.zip", bundle),
@@ -91,6 +107,7 @@ def share(
         tuple(scrubbed),
         tuple(packing.left_out),
         replies,
+        changed,
     )
 
 
@@ -104,7 +121,7 @@ def _requests(log: Path) -> set[str]:
     return set(Recording(log).replies) if log.exists() else set()
 
 
-def _replay(notebook: NotebookNode, stage: Path, scratch: Path, recorded: Path) -> NotebookNode:
+def _replay(notebook: NotebookNode, stage: Path, scratch: Path, recorded: Path) -> Execution:
     """Run a copy of the bundle as its reader will: with no key, no cache and no other data."""
     used = scratch / "used"
     environment = {
@@ -128,7 +145,7 @@ def _replay(notebook: NotebookNode, stage: Path, scratch: Path, recorded: Path) 
             "numbers would differ, and nothing was written. Seed what is random in the notebook, "
             "and keep the time out of its prompts."
         )
-    return run.notebook
+    return run
 
 
 def _with_set_up(notebook: NotebookNode, packing: Packing, has_replies: bool) -> NotebookNode:

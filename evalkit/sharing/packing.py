@@ -22,7 +22,9 @@ PUBLIC_DATA = "public-data"
 _SUFFIXES = ".csv .db .eval .gz .j2 .json .jsonl .md .ndjson .parquet .py .sqlite .toml .tsv .txt"
 _SUFFIXES += " .xls .xlsx .yaml .yml"
 _CREDENTIALS = re.compile(r"credential|secret|password|api.?key|(?<![a-z])(keys?|token)\.", re.I)
-_STRING = re.compile(r"""(?<![\w"'])[rR]?(["'])(?:(?!\1)[^\\\n]|\\.)+\1""")
+_KEY_FOLDERS = {"credentials", "keys", "secret", "secrets"}
+# Comments match too, so that a file which one of them names is passed over.
+_STRING = re.compile(r"""(?m:^|\s)#.*|(?<![\w"'])[rR]?(["'])(?:(?!\1)[^\\\n]|\\.)+\1""")
 
 
 @dataclass
@@ -49,25 +51,33 @@ def plan(execution: Execution, folder: Path, include: Iterable[Path]) -> Packing
     """
     packing = Packing()
     opened = {path for path in map(_source_of, execution.read) if _is_users_file(path)}
-    written = set(execution.written)
+    written, spelled_out = set(execution.written), set()
     for spelled, text in _strings(execution.notebook):
         named = Path(os.path.abspath(folder / os.path.expanduser(text)))  # noqa: PTH100, PTH111
         base = Path(*takewhile(lambda part: not set(part) & set("*?["), named.parts))
         if base == named and base not in written and _is_users_file(base):
             opened.add(base)
-        inside = [path for path in opened if path.is_relative_to(base) and _may_go(path)]
-        if inside and not base.is_relative_to(folder) and not folder.is_relative_to(base):
+            spelled_out.add(base)
+        inside = [path for path in opened if path.is_relative_to(base) and _may_go(path, folder)]
+        if base.is_relative_to(folder):
+            if Path(text).is_absolute() or text.startswith(
+                "~/"
+            ):  # the reader's folder is elsewhere
+                slash = "/" * text.endswith("/")
+                packing.moved[spelled] = repr(named.relative_to(folder).as_posix() + slash)
+        elif inside and not folder.is_relative_to(base):
             home = Path("data", str(len(packing.moved) + 1))
-            packing.moved[spelled] = repr((home / named.relative_to(base.parent)).as_posix())
+            moved = (home / named.relative_to(base.parent)).as_posix()
+            packing.moved[spelled] = repr(moved + "/" * text.endswith("/"))
             packing.files |= {(home / p.relative_to(base.parent)).as_posix(): p for p in inside}
 
     for path in sorted(opened - set(packing.files.values())):
         public = next((root for root in _public_folders() if path.is_relative_to(root)), None)
         if public and not path.is_relative_to(folder):
             packing.files[f"{PUBLIC_DATA}/{path.relative_to(public).as_posix()}"] = path
-        elif path.is_relative_to(folder) and _may_go(path.relative_to(folder)):
+        elif path.is_relative_to(folder) and _may_go(path, folder):
             packing.files[path.relative_to(folder).as_posix()] = path
-        elif not any(part.startswith(".") for part in path.parent.parts):
+        elif path.is_relative_to(folder) or path in spelled_out or not _is_hidden(path, folder):
             packing.left_out.append(path)
     for path in _included(include, folder):
         packing.files[path.relative_to(folder).as_posix()] = path
@@ -78,7 +88,7 @@ def plan(execution: Execution, folder: Path, include: Iterable[Path]) -> Packing
 def _strings(notebook: NotebookNode) -> Iterator[tuple[str, str]]:
     """Each short string in the code, as it is spelled and as its value."""
     code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
-    for spelled in dict.fromkeys(match[0] for match in _STRING.finditer(code)):
+    for spelled in dict.fromkeys(match[0] for match in _STRING.finditer(code) if match[1]):
         with suppress(ValueError, SyntaxError):
             text = ast.literal_eval(spelled) if len(spelled) < 1000 else ""
             if any(map(str.isalnum, text)) and "\0" not in text:
@@ -105,8 +115,20 @@ def _is_users_file(path: Path) -> bool:
     return not ours and not any(path.is_relative_to(root) for root in installed)
 
 
-def _may_go(path: Path) -> bool:
-    return not path.name.startswith(".") and not _CREDENTIALS.search(path.name)
+def _own_parts(path: Path, folder: Path) -> list[str]:
+    """The parts of `path` below the folders that it shares with `folder`."""
+    shared = next((parent for parent in path.parents if folder.is_relative_to(parent)), Path())
+    return list(path.parts[len(shared.parts) :])
+
+
+def _is_hidden(path: Path, folder: Path) -> bool:
+    return any(part.startswith(".") for part in _own_parts(path, folder))
+
+
+def _may_go(path: Path, folder: Path) -> bool:
+    *folders, name = _own_parts(path, folder)
+    private = _CREDENTIALS.search(name) or _KEY_FOLDERS & set(map(str.lower, folders))
+    return not private and not _is_hidden(path, folder)
 
 
 def _included(paths: Iterable[Path], folder: Path) -> Iterator[Path]:
@@ -115,4 +137,4 @@ def _included(paths: Iterable[Path], folder: Path) -> Iterator[Path]:
         if not path.exists() or not path.is_relative_to(folder):
             raise ArgumentError(f"--include takes files in the notebook's folder; {given} is none.")
         found = path.rglob("*") if path.is_dir() else [path]
-        yield from (f for f in found if f.is_file() and (f == path or _may_go(f)))
+        yield from (f for f in found if f.is_file() and (f == path or _may_go(f, path)))

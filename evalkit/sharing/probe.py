@@ -13,7 +13,9 @@ from evalkit.frames.boundary import is_frame, to_polars
 from evalkit.secrets import known_secrets
 
 WITHOUT_TEXT = "evalkit_without_text"  # the metadata key of an output known to quote no trace
-_NAMES = {"scorer", "kind", "status", "variant", "step", "suite", "a", "b", "finding", "version"}
+_NAMES = {"scorer", "kind", "status", "variant", "step", "suite", "version"}
+# These are names or findings only beside one of our statistics. Elsewhere, `a` may be an answer.
+_BESIDE = {"kappa": ("a", "b"), "low": ("finding",)}
 _opened: dict[str, bool] = {}  # each path, and whether its content was there before the run
 
 
@@ -42,6 +44,7 @@ def _show_no_trace_text() -> None:
     from IPython.core.getipython import get_ipython
     from matplotlib.figure import Figure
 
+    from evalkit.analysis.slices import Slices
     from evalkit.widgets.view import View
 
     shell: Any = get_ipython()
@@ -54,14 +57,16 @@ def _show_no_trace_text() -> None:
             value = _figures_only(to_polars(value))
         data, metadata = usual(value, *arguments, **options)
         vouched = isinstance(value, Result | Figure | Number | pl.DataFrame)
-        return data, {**metadata, WITHOUT_TEXT: vouched}
+        quotes = isinstance(value, Slices)  # each is named by a value from the traces
+        return data, {**metadata, WITHOUT_TEXT: vouched and not quotes}
 
     shell.display_formatter.format = format
 
 
 def _figures_only(frame: pl.DataFrame) -> pl.DataFrame:
+    names = _NAMES.union(*(_BESIDE.get(name, ()) for name in frame.columns))
     return frame.select(
         frame[name]
         for name, dtype in frame.schema.items()
-        if name in _NAMES or dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
+        if name in names or dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
     )

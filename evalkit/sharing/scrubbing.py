@@ -28,6 +28,11 @@ _ASSIGNED = re.compile(
     r"""|://[^/\s:@"']{1,200}:([^/\s@"'{]{8,200})@""",
     re.IGNORECASE | re.MULTILINE,
 )
+_UNQUOTED = re.compile(  # as YAML writes it
+    r"(?:api[_-]?key|_key|token|secret|password):[ \t]+((?=[\w+/=.-]*\d)[\w+/=.-]{8,})(?!\S)",
+    re.IGNORECASE,
+)
+_LARGEST_SETTINGS = 20_000  # bytes; in larger files, which are data, such names are mostly ids
 _BINARY_OUTPUTS = ("image/png", "image/jpeg", "image/gif", "application/pdf")
 
 
@@ -35,6 +40,16 @@ def note_keys_in_code(code: str) -> None:
     """Have the keys that `code` spells out redacted from now on, whatever their shape."""
     for match in _ASSIGNED.finditer(code):
         remember(next(filter(None, match.groups())))
+
+
+def note_keys_in_file(path: Path) -> None:
+    """The same for a module or a file of settings."""
+    suffix = path.suffix.lower()
+    is_settings = suffix in (".json", ".toml", ".yaml", ".yml")
+    if suffix == ".py" or (is_settings and path.stat().st_size <= _LARGEST_SETTINGS):
+        note_keys_in_code(text := path.read_text(encoding="utf-8", errors="replace"))
+        for value in _UNQUOTED.findall(text) if suffix in (".yaml", ".yml") else ():
+            remember(value)
 
 
 def scrubbed_notebook(notebook: NotebookNode) -> NotebookNode:

@@ -1,6 +1,7 @@
 """A notebook whose outputs need no kernel, and the page made from it."""
 
 import copy
+import re
 from typing import Any
 
 from nbformat import NotebookNode
@@ -10,6 +11,7 @@ from evalkit.sharing.page import render
 from evalkit.sharing.probe import WITHOUT_TEXT
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+_NUMBER = re.compile(r"(?<![\w/.-])-?\d[\d.]*(?![\w/])", re.ASCII)  # but none inside a name or path
 _LEFT_OUT = "[An output that may quote traces was left out.]"
 
 
@@ -38,6 +40,21 @@ def _without_text(output: Any) -> Any:
     if output.get("metadata", {}).get(WITHOUT_TEXT):
         return output
     return new_output("display_data", {"text/plain": _LEFT_OUT})
+
+
+def changed_cells(first: NotebookNode, rerun: NotebookNode) -> tuple[int, ...]:
+    """The places in `first`, from 1, of cells that show other numbers in `rerun`."""
+    pairs = zip(first.cells, rerun.cells[len(rerun.cells) - len(first.cells) :], strict=True)
+    return tuple(n for n, (a, b) in enumerate(pairs, 1) if _numbers(a) != _numbers(b))
+
+
+def _numbers(cell: Any) -> list[str]:
+    texts = (
+        output.get("text") or output.get("data", {}).get("text/plain", "")
+        for output in cell.get("outputs", ())
+        if output.get("name") != "stderr"
+    )
+    return _NUMBER.findall("".join(texts))
 
 
 def notebook_page(notebook: NotebookNode, title: str, folder: str) -> str:

@@ -15,6 +15,8 @@ from typer.testing import CliRunner
 
 import evalkit as ek
 from evalkit.cli import app
+from evalkit.sharing.execution import Execution
+from evalkit.sharing.packing import plan
 from evalkit.sharing.scrubbing import copy_scrubbed, note_keys_in_code, scrubbed_notebook
 from tests.judges.server import Server
 
@@ -72,6 +74,7 @@ def test_a_bundle_holds_no_key_and_reruns_elsewhere_with_equal_numbers(
     numbers = "numbers [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 1.0] 42"
     page = (tmp_path / "out" / "analysis.html").read_text("utf-8")
     assert numbers in page and "秘密问题" in page and "canary" not in page
+    assert "EVALKIT_REPLIES" not in page
     assert not re.search(r"<script|(?:src|href)=\"(?:https?:)?//", page)
     with zipfile.ZipFile(tmp_path / "out" / "analysis.zip") as bundle:
         names = {name.rpartition("/")[2] for name in bundle.namelist()}
@@ -99,6 +102,8 @@ def test_trace_text_can_be_left_out(tmp_path):
         "print(traces['input'][0]); display(traces.to_pandas()); traces['input'].to_list()",
         "scores = ek.score(traces, [ek.scorers.exact_match()])\nek.summarize(scores)",
         "ek.plot.distribution(scores)",
+        "traces.select(a='input', finding='output')",
+        "ek.slices(scores, traces=traces, by='input')",
         "ek.explore(scores, traces)",
     )
     result = share(notebook, "-o", tmp_path / "out", "--no-text")
@@ -113,13 +118,42 @@ def test_trace_text_can_be_left_out(tmp_path):
     [
         (f"raise ValueError('bad {SHAPED}')", r"Cell 2 failed with ValueError: bad \[redacted\]"),
         ("import polars as pl\npl.read_parquet('a' + '.parquet')", "--include"),
+        ("import os\nopen(os.environ['WHERE'] + '/a.parq' + 'uet').close()", "would run only here"),
     ],
 )
-def test_a_notebook_that_would_not_rerun_writes_nothing(tmp_path, source, cause):
+def test_a_notebook_that_would_not_rerun_writes_nothing(tmp_path, monkeypatch, source, cause):
+    monkeypatch.setenv("WHERE", str(tmp_path))
     pl.DataFrame({"a": [1]}).write_parquet(tmp_path / "a.parquet")
     result = share(write_notebook(tmp_path / "n.ipynb", source), "-o", tmp_path / "out")
     assert result.exit_code == 2 and re.search(cause, result.output), result.output
     assert not (tmp_path / "out").exists()
+
+
+def test_an_absolute_path_is_made_relative_and_numbers_that_change_are_named(tmp_path):
+    (tmp_path / "settings.yaml").write_text("model: gpt-4o-2024\napi_key: canary12345\n")
+    notebook = write_notebook(
+        tmp_path / "n.ipynb",
+        f"print(len(open({str(tmp_path / 'settings.yaml')!r}).readlines()), object())",
+        "import random\nrandom.random()",
+    )
+    result = share(notebook, "-o", tmp_path / "out")
+    assert result.exit_code == 0 and "other numbers in cell 3." in result.output, result.output
+    with zipfile.ZipFile(tmp_path / "out" / "n.zip") as bundle:
+        assert bundle.read("n/settings.yaml") == b"model: gpt-4o-2024\napi_key: [redacted]\n"
+        assert "open('settings.yaml')" in bundle.read("n/n.ipynb").decode()
+
+
+def test_private_folders_and_files_named_in_comments_are_not_packed(tmp_path):
+    folder = tmp_path / ".hidden" / "work"
+    private = [".config/a.json", "secrets/a.json", "../.tool/a.json"]
+    for name in [*private, "../a#1.csv", "old.csv", "more/b.bin", "more/.git/config"]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    code = f"{[*private, '../a#1.csv']}  # or 'old.csv'\n# 'old.csv'"
+    run = Execution(new_notebook(cells=[new_code_cell(code)]), [], [])
+    packing = plan(run, folder, [folder / "more"])
+    assert list(packing.files) == ["data/1/a#1.csv", "more/b.bin"]
+    assert set(packing.left_out) == {(folder / name).resolve() for name in private}
 
 
 def test_another_kind_of_file_is_refused(tmp_path):

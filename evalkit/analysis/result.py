@@ -8,6 +8,7 @@ import polars as pl
 from evalkit.frames.boundary import Frame, to_polars
 
 _SHOWN_ROWS = 40
+_SENTENCE = 40  # characters
 
 
 class Result:
@@ -51,12 +52,16 @@ def html_table(frame: Frame, rows: int = _SHOWN_ROWS) -> str:
     """The first `rows` rows as HTML, with all text escaped."""
     table = to_polars(frame)
     head = "".join(f"<th>{escape(column)}</th>" for column in table.columns)
-    body = "".join(
-        f"<tr>{''.join(f'<td>{escape(_cell(value))}</td>' for value in row)}</tr>"
-        for row in table.head(rows).iter_rows()
-    )
+    body = "".join(f"<tr>{''.join(map(_td, row))}</tr>" for row in table.head(rows).iter_rows())
     more = f"<p>{table.height - rows:,} more rows</p>" if table.height > rows else ""
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}"
+
+
+def _td(value: Any) -> str:
+    text = _cell(value)
+    # Without a width of its own, a sentence is squeezed into one word a line.
+    style = ' style="min-width: 26em; text-align: left"' if len(text) > _SENTENCE else ""
+    return f"<td{style}>{escape(text)}</td>"
 
 
 def _cell(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Any frame that uses evalkit's column names, as a full traces frame."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from itertools import repeat
 from operator import is_not
 
@@ -14,7 +15,6 @@ from evalkit.frames.objects import plain, text_series, to_series
 from evalkit.frames.schemas import TRACES
 from evalkit.frames.times import to_time
 
-_NO_TRACES = pl.DataFrame(schema=TRACES)
 _IDS = ("trace_id", "sample_id", "parent_id")
 _LISTS: dict[str, Callable[[str, Cells], pl.Series]] = {
     "expected": lists.to_texts,
@@ -51,11 +51,22 @@ def typed_traces(
 ) -> pl.DataFrame:
     """The traces columns and then the others, with no ids filled in yet."""
     ours = [
-        trace_column(name, columns[name], decimal_comma) if name in columns else absent
-        for name, absent in zip(TRACES, _NO_TRACES.clear(height).get_columns(), strict=True)
+        trace_column(name, columns[name], decimal_comma)
+        if name in columns
+        else _nulls(name, height)
+        for name in TRACES
     ]
     others = [as_series(name, cells) for name, cells in columns.items() if name not in TRACES]
     return pl.DataFrame(ours + others)
+
+
+def _nulls(name: str, height: int) -> pl.Series:
+    return _null(name).new_from_index(0, height)  # many times quicker than `clear(height)`
+
+
+@cache
+def _null(name: str) -> pl.Series:
+    return pl.Series(name, dtype=TRACES[name]).clear(1)
 
 
 def as_series(name: str, cells: Cells) -> pl.Series:
@@ -67,7 +78,7 @@ def trace_column(name: str, cells: Cells, decimal_comma: bool = False) -> pl.Ser
     dtype = TRACES[name]
     known = cells.count() if isinstance(cells, pl.Series) else any(map(is_not, cells, repeat(None)))
     if not known:
-        return _NO_TRACES.get_column(name).clear(len(cells))
+        return _nulls(name, len(cells))
     if name in _LISTS:
         return _LISTS[name](name, cells).alias(name)
     if name in ("input", "output") and not isinstance(cells, pl.Series):

@@ -58,20 +58,15 @@ def lengths(rows: Sequence[Sequence[Any] | None]) -> list[int | None]:
 
 def cut(items: pl.Series, counts: Sequence[int | None]) -> pl.Series:
     """Lists that take `counts` of `items` in turn."""
-    sizes = pl.Series(counts, dtype=pl.Int64)
-    if not len(items):
-        empty = pl.Series([[]], dtype=pl.List(items.dtype))
-        return empty.gather(sizes.cast(pl.UInt32))
-    # Groups of sorted keys are mere offsets into the items, so nothing is copied.
-    filled = sizes > 0
-    starts = sizes.filter(filled).cum_sum().head(-1)
-    owners = pl.Series([0], dtype=pl.UInt32).new_from_index(0, len(items)).scatter(starts, 1)
-    frame = pl.DataFrame({"owner": owners.cum_sum().set_sorted(), "item": items})
-    lists = frame.group_by("owner", maintain_order=True).agg("item")["item"]
-    if len(lists) == len(sizes):
-        return lists
-    places = (filled.cum_sum() * filled).cast(pl.UInt32)  # 0 for empty, and null for null
-    return pl.concat([pl.Series([[]], dtype=lists.dtype), lists]).gather(places)
+    import pyarrow as pa  # polars can't make lists from offsets, which copies nothing
+
+    sizes = pl.Series([0, *counts], dtype=pl.Int64)
+    lists = pa.LargeListArray.from_arrays(
+        sizes.fill_null(0).cum_sum().to_arrow(),
+        items.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()),
+        mask=sizes[1:].is_null().to_arrow() if sizes.has_nulls() else None,
+    )
+    return pl.Series(lists)
 
 
 def flatten(rows: Sequence[Sequence[Any] | None]) -> list[Any]:

@@ -3,7 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from evalkit.frames.objects import flatten
+from evalkit.frames.lists import Cells
+from evalkit.frames.objects import flatten, nest, text_series
 from evalkit.readers.frameworks.wasmagent.columns import RunColumns
 from evalkit.readers.frameworks.wasmagent.events import (
     Event,
@@ -48,7 +49,15 @@ class Batch:
         if "variant" in names:
             derived.pop("model", None)
         kept = {name: derived[name] for name in derived if name in stated or name not in names}
-        return Table(kept | own, self.lines)
+        return Table(kept | {name: _compact(name, own[name]) for name in own}, self.lines)
+
+
+def _compact(name: str, cells: list[Any]) -> Cells:
+    """Text and lists of text as a column, which passes between processes far faster."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {list} and set(map(type, items := flatten(cells))) == {str}:
+        return nest(text_series(items), cells).alias(name)
+    return text_series(cells).alias(name) if kinds == {str} else cells
 
 
 @lru_cache(maxsize=64)

@@ -17,19 +17,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import polars as pl
-
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 _MAX_HELPERS = 5
-_JOBS_A_HELPER = 4  # fewer don't repay its start
+_JOBS_A_HELPER = 2  # fewer don't repay its start
 _AHEAD = 3  # results that each process may hold before they are asked for
 _PAUSE_SECONDS = 0.002
 
 
 def helpers_for(jobs: int) -> int:
     """Within polars' own allowance, so that `POLARS_MAX_THREADS=1` starts none."""
+    import polars as pl  # not at the top, where each helper would import it too
+
     if getattr(sys, "frozen", False) or not sys.executable:
         return 0
     return min(pl.thread_pool_size() - 1, jobs // _JOBS_A_HELPER, _MAX_HELPERS)
@@ -70,7 +70,6 @@ def _start(folder: Path) -> "subprocess.Popen[bytes]":
     )
     return subprocess.Popen(
         [sys.executable, "-c", program, folder, *sys.path],
-        env={**os.environ, "POLARS_MAX_THREADS": "1"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -28,7 +28,7 @@ from evalkit.scoring.table import Layout
 
 T = TypeVar("T")
 
-_BLOCK_ROWS = 12_500
+_BLOCK_ROWS = 25_000
 
 
 def as_scorers(scorers: Scorer | Iterable[Scorer]) -> tuple[Scorer, ...]:

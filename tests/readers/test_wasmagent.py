@@ -127,7 +127,8 @@ def many_rows():
 
 def test_large_files_read_like_lists_even_when_a_key_comes_late(tmp_path):
     rows = many_rows()
-    rows[800]['late "key"'] = "x"
+    rows[800]["late"] = ["x"]
+    rows[850]['late "key"'] = "x"
     path = write(tmp_path / "rows.jsonl", rows, separators=(",", ":"))
     assert_frame_equal(ek.read_traces(path), ek.read_traces(rows))
     assert ek.read_traces(path)['late "key"'].count() == 1

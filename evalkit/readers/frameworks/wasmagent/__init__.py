@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from evalkit.readers.events.event import is_event
 from evalkit.readers.formats import Format
-from evalkit.readers.frameworks.wasmagent.events import is_event
 from evalkit.readers.frameworks.wasmagent.logs import is_dump, read_logs
 from evalkit.readers.frameworks.wasmagent.rows import is_row, read_rows
 from evalkit.readers.source import Source

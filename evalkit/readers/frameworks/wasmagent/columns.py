@@ -1,109 +1,87 @@
-"""Runs as the columns of a traces frame."""
+"""Gathered runs as the columns of a traces frame."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-import msgspec
 import polars as pl
 
 from evalkit.frames.lists import Cells
 from evalkit.frames.literals import loads
-from evalkit.frames.objects import cut, flatten, text_series
-from evalkit.readers.frameworks.wasmagent.events import NO_DATA, Data
-from evalkit.readers.frameworks.wasmagent.runs import Run
+from evalkit.frames.objects import cut, text_series
+from evalkit.readers.events.gathering import Gathered
+from evalkit.readers.names import TRACE_NAMES, recognise
+from evalkit.readers.table import Table, values
 
 _TEXTS = ("trace_id", "parent_id", "step", "model", "input", "output", "error")
 _COUNTS = ("steps", "input_tokens", "output_tokens")
-_encode_lines = msgspec.json.Encoder().encode_lines
+_INHERITED = ("sample_id", "variant", "trial")  # by a row's sub-agents
+_LIST_OF_TEXT = r'^(?:null|\[\s*(?:"[^"\\]*"\s*,?\s*)*\])$'
 
 
-class RunColumns:
-    """Takes runs a few at a time, and keeps each field only as lines of JSON.
+def run_table(runs: Gathered, own: Mapping[str, Cells], lines: Sequence[int]) -> Table:
+    """Traces from their runs and their rows' `own` columns, which win over the events."""
+    fields, own = runs.lines, dict(own)
+    columns = {name: _text(_split(fields[name])) for name in _TEXTS}
+    names, _ = recognise(own, TRACE_NAMES, (), "")
+    sizes = _split(fields["family"]).cast(pl.UInt32)
+    row = pl.select(pl.int_range(len(sizes)).repeat_by(sizes).explode()).to_series()
+    is_root = row.is_first_distinct()
+    if len(row) > len(lines):
+        shared = {names[ours] for ours in (*_INHERITED, "trace_id") if ours in names}
+        own = {name: _spread(own[name], row, is_root | (name in shared)) for name in own}
+        lines = [lines[at] for at in row]
+    stated = {
+        ours: cells
+        if isinstance(cells := own.pop(names.pop(ours)), pl.Series)
+        else text_series(cells)
+        for ours in ("trace_id", "input", "output")
+        if ours in names
+    }
+    if (ids := stated.pop("trace_id", None)) is not None:
+        former, parent = columns["trace_id"], columns["parent_id"]
+        under_root = ~is_root & (parent == former.filter(is_root).gather(row))
+        columns["trace_id"] = ids.set(~is_root, None).fill_null(former)
+        columns["parent_id"] = pl.select(pl.coalesce(pl.when(under_root).then(ids), parent))[:, 0]
+    columns |= {name: cells.fill_null(columns[name]) for name, cells in stated.items()}
+    first = _number(fields["first_ms"])
+    columns |= {
+        "messages": _messages(columns["input"], columns["output"]),
+        "tool_calls": _tool_calls(fields),
+        "started_at": (first * 1000).cast(pl.Datetime("us", "UTC"), strict=False),
+        "duration_ms": _number(fields["last_ms"]) - first,
+        "cost_usd": _number(fields["cost_usd"]),
+        **{name: _number(fields[name]).cast(pl.Int64, strict=False) for name in _COUNTS},
+    }
+    taken = {*names, *(["model"] if "variant" in names else [])}
+    derived = {
+        name: cells for name, cells in columns.items() if name not in taken and cells.count()
+    }
+    return Table({**derived, **own}, lines)
 
-    No decoded object outlives its few runs, so the next ones reuse memory that is still cached.
-    """
 
-    def __init__(self) -> None:
-        self._lines: dict[str, bytearray] = defaultdict(bytearray)
+def own_cells(data: bytearray) -> Cells:
+    """A column from its lines of JSON. Text and lists of text need no Python value."""
+    lines = _split(data)
+    if (lines.str.starts_with('"') | (lines == "null")).all():
+        return _text(lines)
+    if lines.str.contains(_LIST_OF_TEXT).all() and b'"' in data:
+        return lines.str.json_decode(pl.List(pl.String))
+    return _values(lines)
 
-    def add(self, runs: Sequence[Run]) -> None:
-        calls = flatten([run.calls for run in runs])
-        results = flatten([run.results for run in runs])
-        usage = [_usage(run) if run.usage else NO_DATA for run in runs]
-        fields: dict[str, list[Any]] = {
-            "trace_id": [run.trace_id for run in runs],
-            "parent_id": [run.parent_id for run in runs],
-            "step": [run.step for run in runs],
-            "model": [run.start.agent_config and _model(run) for run in runs],
-            "input": [run.start.task for run in runs],
-            "output": [run.answer for run in runs],
-            "error": [run.error and _message(run.error) for run in runs],
-            "steps": [run.steps for run in runs],
-            "first_ms": [run.first_ms for run in runs],
-            "last_ms": [run.last_ms for run in runs],
-            "input_tokens": [data.input_tokens for data in usage],
-            "output_tokens": [data.output_tokens for data in usage],
-            "cost_usd": [data.estimated_usd for data in usage],
-            "calls": [len(run.calls) for run in runs],
-            "id": [call.call_id for call in calls],
-            "name": [call.tool_name for call in calls],
-            "args": [call.args for call in calls],
-            "result": [_message(r.error) if r.error else r.output for r in results],
-            "is_error": [None if r is NO_DATA else bool(r.error) for r in results],
-        }
-        for name, values in fields.items():
-            self._lines[name] += _encode_lines(values)
 
-    def finish(self, stated: Mapping[str, Sequence[Any]]) -> dict[str, Cells]:
-        """The columns that some run has a value for. A `stated` input or output wins."""
-        columns = {name: self._text(name) for name in _TEXTS}
-        for name, values in stated.items():
-            columns[name] = text_series(values).fill_null(columns[name])
-        first = self._number("first_ms")
-        columns |= {
-            "messages": _messages(columns["input"], columns["output"]),
-            "tool_calls": self._tool_calls(),
-            "started_at": (first * 1000).cast(pl.Datetime("us", "UTC"), strict=False),
-            "duration_ms": self._number("last_ms") - first,
-            "cost_usd": self._number("cost_usd"),
-            **{name: self._number(name).cast(pl.Int64, strict=False) for name in _COUNTS},
-        }
-        return {name: column for name, column in columns.items() if column.count()}
+def _spread(cells: Cells, row: pl.Series, kept: pl.Series) -> Cells:
+    given = values(cells)
+    return [given[at] if keep else None for at, keep in zip(row, kept, strict=True)]
 
-    def _tool_calls(self) -> pl.Series:
-        flags = self._split("is_error")
-        items = pl.DataFrame(
-            {
-                "id": self._text("id"),
-                "name": self._text("name").fill_null("unknown"),
-                "args": self._text("args"),
-                "result": self._text("result"),
-                "answered": flags != "null",
-                "is_error": (flags == "true").set(flags == "null", None),
-            }
-        )
-        return cut(items.to_struct(), self._split("calls").cast(pl.Int64).to_list())
 
-    def _split(self, name: str) -> pl.Series:
-        whole = pl.Series([bytes(self._lines[name])], dtype=pl.Binary).cast(pl.String)
-        return whole.str.split("\n").explode()[:-1]
-
-    def _number(self, name: str) -> pl.Series:
-        return self._split(name).cast(pl.Float64, strict=False)
-
-    def _text(self, name: str) -> pl.Series:
-        """Strings without their quotes, and other values as JSON.
-
-        Text without escapes goes from the file's bytes to polars with no `str` made on the way.
-        """
-        lines = self._split(name)
-        text = lines.replace("null", None).str.strip_prefix('"').str.strip_suffix('"')
-        if b"\\" in self._lines[name]:
-            escaped = lines.str.contains("\\", literal=True).arg_true()
-            values = loads(f"[{lines.gather(escaped).str.join(',').item()}]")
-            text = text.scatter(escaped, text_series(values))
-        return text
+def _tool_calls(fields: Mapping[str, bytearray]) -> pl.Series:
+    items = {name: _text(_split(fields[name])) for name in ("id", "name", "args", "result")}
+    flags = _split(fields["is_error"])
+    items |= {
+        "name": items["name"].fill_null("unknown"),
+        "answered": flags != "null",
+        "is_error": (flags == "true").set(flags == "null", None),
+    }
+    return cut(pl.DataFrame(items).to_struct(), _split(fields["calls"]).cast(pl.Int64).to_list())
 
 
 def _messages(input: pl.Series, output: pl.Series) -> pl.Series:
@@ -115,29 +93,29 @@ def _messages(input: pl.Series, output: pl.Series) -> pl.Series:
     return frame.select(pl.when(pl.col("input").is_not_null()).then(turns)).to_series()
 
 
-def _usage(run: Run) -> Data:
-    """The totals of the run's agents. Usually there is one, whose last event says it all."""
-    if len(run.usage) == 1 and not (only := next(iter(run.usage.values()))).cache_read_tokens:
-        return only
-    each = [(_whole_input(d, run), d.output_tokens, d.estimated_usd) for d in run.usage.values()]
-    figures: Any = zip(*each, strict=True)
-    tokens_in, tokens_out, cost = (None if None in one else sum(one) for one in figures)
-    return Data(input_tokens=tokens_in, output_tokens=tokens_out, estimated_usd=cost)
+def _split(data: bytearray) -> pl.Series:
+    """Raises UnicodeError, since the decoder doesn't check the text that it only skips over."""
+    try:
+        whole = pl.Series([bytes(data)], dtype=pl.Binary).cast(pl.String)
+    except pl.exceptions.PolarsError as error:
+        raise UnicodeError from error
+    return whole.str.split("\n").explode()[:-1]
 
 
-def _whole_input(data: Data, run: Run) -> float | None:
-    """The Anthropic adapter leaves cached tokens out of its count; the others include them."""
-    counted, cached = data.input_tokens, data.cache_read_tokens or 0
-    if counted is None:
-        return None
-    anthropic = any(str(model).startswith("claude") for model in (data.model_id, _model(run)))
-    return counted + cached if anthropic or cached > counted else counted
+def _number(data: bytearray) -> pl.Series:
+    return _split(data).cast(pl.Float64, strict=False)
 
 
-def _model(run: Run) -> Any:
-    config = run.start.agent_config
-    return config.get("model") if isinstance(config, dict) else None
+def _values(lines: pl.Series) -> list[object]:
+    return loads(f"[{lines.str.join(',').item()}]")  # type: ignore[no-any-return]
 
 
-def _message(error: Any) -> Any:
-    return (error.get("message") or error) if isinstance(error, dict) else error
+def _text(lines: pl.Series) -> pl.Series:
+    """Strings without their quotes, and other values as JSON.
+
+    Text without escapes goes from the file's bytes to polars with no `str` made on the way.
+    """
+    text = lines.replace("null", None).str.strip_prefix('"').str.strip_suffix('"')
+    if len(escaped := lines.str.contains("\\", literal=True).arg_true()):
+        text = text.scatter(escaped, text_series(_values(lines.gather(escaped))))
+    return text

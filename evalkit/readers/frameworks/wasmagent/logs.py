@@ -1,17 +1,13 @@
 """Logs in which the events of many runs follow each other or interleave."""
 
 from collections.abc import Iterator
+from io import BytesIO
 from typing import Any
 
-from evalkit.readers.frameworks.wasmagent.columns import RunColumns
-from evalkit.readers.frameworks.wasmagent.events import (
-    BLOCK_BYTES,
-    Event,
-    decode_event,
-    decode_lines,
-    to_event,
-)
-from evalkit.readers.frameworks.wasmagent.runs import Id, runs_of
+from evalkit.readers.events.event import Event, decode_event, to_event
+from evalkit.readers.events.gathering import Gathered
+from evalkit.readers.events.runs import Id
+from evalkit.readers.frameworks.wasmagent.columns import run_table
 from evalkit.readers.json_records import Record
 from evalkit.readers.source import Source
 from evalkit.readers.table import Table
@@ -49,18 +45,23 @@ def read_logs(sources: list[Source]) -> Iterator[Table]:
 
 
 def _table(families: list[list[Event]]) -> Iterator[Table]:
-    if runs := [run for events in families for run in runs_of(events)]:
-        columns = RunColumns()
-        columns.add(runs)
-        yield Table(columns.finish({}), [0] * len(runs))
+    if families:
+        runs = Gathered()
+        runs.add(families)
+        yield run_table(runs, {}, [0] * len(families))
 
 
 def _event_batches(source: Source) -> Iterator[list[Event]]:
     if source.kind != "json_lines":
         yield _events(source, source.records())
         return
-    for block in source.blocks(BLOCK_BYTES):
-        yield decode_lines(decode_event, block.data) or _events(source, source.decode(block))
+    for block in source.blocks():
+        try:
+            block.data.decode()  # the decoder doesn't check the text that it only skips over
+            events = list(map(decode_event, BytesIO(block.data)))
+        except (ValueError, RecursionError):  # the general way can say what is wrong
+            events = _events(source, source.decode(block))
+        yield events
 
 
 def _events(source: Source, records: Iterator[Record]) -> list[Event]:

@@ -1,17 +1,11 @@
 """The parts of a wasmagent event that a trace needs. The decoder skips the rest unparsed."""
 
-from collections.abc import Callable
-from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-import polars as pl
 
 from evalkit.frames.literals import loads
 
-T = TypeVar("T")
-
-BLOCK_BYTES = 2**17  # small enough for what is decoded to stay in the processor's cache
 NULL = msgspec.Raw(b"null")
 
 
@@ -66,12 +60,3 @@ def to_event(value: Any) -> Event:
     if isinstance(value, dict) and isinstance(value.get("event"), dict):
         value = value["event"]
     return decode_event(_encode(value))
-
-
-def decode_lines(decode: Callable[[bytes], T], data: bytes) -> list[T] | None:
-    """Each line decoded, or None if one needs the slower way, which can say what is wrong."""
-    try:
-        pl.Series([data]).cast(pl.String)  # the decoder doesn't check that skipped text is UTF-8
-        return list(map(decode, BytesIO(data)))
-    except (ValueError, RecursionError, pl.exceptions.PolarsError):
-        return None

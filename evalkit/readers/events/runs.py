@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from evalkit.readers.frameworks.wasmagent.events import NO_DATA, NULL, Data, Event
+from evalkit.readers.events.event import NO_DATA, NULL, Data, Event
 
 Id = str | int | None
 

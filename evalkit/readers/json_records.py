@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import msgspec
@@ -48,7 +49,7 @@ def _problem(error: Exception) -> str:
 
 
 def from_lines(block: Block, broken: Report) -> Records:
-    lines = block.data.removesuffix(b"\n").split(b"\n")
+    lines = BytesIO(block.data).readlines()  # several times faster than `split` on long lines
     numbers = range(block.first_line, block.first_line + len(lines))
     try:
         return Records(list(map(_decode, lines)), numbers)

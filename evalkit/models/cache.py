@@ -38,7 +38,9 @@ class ReplyCache:
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(0o600)
-            self._db = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path, timeout=30, isolation_level=None, check_same_thread=False
+            )
             # Switching to WAL does not wait for a process that is doing the same.
             Retrying(
                 retry=retry_if_exception(lambda error: "locked" in str(error)),

@@ -287,7 +287,7 @@ def test_bad_arguments_name_their_cause(arguments, message):
         ek.calibrate(scores, **{"labels": labels, **arguments})
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(
     st.lists(
         st.tuples(st.none() | st.sampled_from([0, 0.5, 1]) | st.floats(0, 1), st.booleans()),

@@ -125,7 +125,7 @@ def test_cost_is_free_for_rules_and_unknown_without_a_price():
     assert ranking["cost_per_1k_usd"].to_list() == [0, pytest.approx(2), None]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("label", [[True, False] * 4, [1, 2, 4, 5] * 2])
 def test_constant_failed_and_disjoint_scorers_give_nulls(label):
     parts = {

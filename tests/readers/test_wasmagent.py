@@ -179,3 +179,15 @@ def test_ranges_read_apart_give_the_same_frame_and_the_same_lines(tmp_path, in_p
     with pytest.warns(ek.EvalkitWarning) as caught:
         assert ek.read_traces(path, on_error="skip").height == 897
     assert [record.line for record in caught[0].message.records] == [501, 700]
+
+
+def test_spacing_blank_lines_and_quoted_numbers_change_nothing(tmp_path):
+    def events(tokens):
+        return [event("model_done", inputTokens=tokens), *run(answer={"a": [1, 2]}, output=["x y"])]
+
+    clean = write(tmp_path / "clean.jsonl", [{"events": events(7)}], separators=(",", ":"))
+    spaced = write(tmp_path / "spaced.jsonl", [{"events": events("7")}])
+    assert ek.read_traces(clean).select("output", "input_tokens").row(0) == ('{"a":[1,2]}', 7)
+    assert_frame_equal(ek.read_traces(spaced), ek.read_traces(clean))
+    spaced.write_text(spaced.read_text() + "\n\n")
+    assert_frame_equal(ek.read_traces(spaced), ek.read_traces(clean))

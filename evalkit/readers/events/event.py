@@ -39,7 +39,7 @@ class Event(msgspec.Struct, rename="camel", gc=False, kw_only=True):
 
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
-decode_event = msgspec.json.Decoder(Event).decode
+decode_event = msgspec.json.Decoder(Event, strict=False).decode
 
 
 def is_event(value: Any) -> bool:

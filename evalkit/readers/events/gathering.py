@@ -14,6 +14,7 @@ from evalkit.readers.events.event import NO_DATA, Data, Event
 from evalkit.readers.events.runs import Run, runs_of
 
 encode_lines = msgspec.json.Encoder().encode_lines
+_format = msgspec.json.format
 
 
 class Gathered:
@@ -45,12 +46,13 @@ class Gathered:
             "calls": [len(run.calls) for run in runs],
             "id": [call.call_id for call in calls],
             "name": [call.tool_name for call in calls],
-            "args": [call.args for call in calls],
             "result": [_message(r.error) if r.error else r.output for r in results],
             "is_error": [None if r is NO_DATA else bool(r.error) for r in results],
         }
         for name, values in fields.items():
             self.lines[name] += encode_lines(values)
+        # Without their spaces, so that the text doesn't depend on how the file was written.
+        self.lines["args"] += b"\n".join([*[_format(call.args, indent=-1) for call in calls], b""])
 
 
 def _usage(run: Run) -> Data:

@@ -61,4 +61,4 @@ def _decoder(keys: list[str]) -> Callable[[bytes], Any]:
         kw_only=True,
         gc=False,
     )
-    return msgspec.json.Decoder(row).decode
+    return msgspec.json.Decoder(row, strict=False).decode

@@ -74,7 +74,10 @@ def _spread(cells: Cells, row: pl.Series, kept: pl.Series) -> Cells:
 
 
 def _tool_calls(fields: Mapping[str, bytearray]) -> pl.Series:
-    items = {name: _text(_split(fields[name])) for name in ("id", "name", "args", "result")}
+    items = {
+        name: _text(_split(fields[name]), is_compact=name == "args")
+        for name in ("id", "name", "args", "result")
+    }
     flags = _split(fields["is_error"])
     items |= {
         "name": items["name"].fill_null("unknown"),
@@ -110,12 +113,15 @@ def _values(lines: pl.Series) -> list[object]:
     return loads(f"[{lines.str.join(',').item()}]")  # type: ignore[no-any-return]
 
 
-def _text(lines: pl.Series) -> pl.Series:
-    """Strings without their quotes, and other values as JSON.
+def _text(lines: pl.Series, is_compact: bool = False) -> pl.Series:
+    """Strings without their quotes, and other values as compact JSON.
 
     Text without escapes goes from the file's bytes to polars with no `str` made on the way.
     """
     text = lines.replace("null", None).str.strip_prefix('"').str.strip_suffix('"')
-    if len(escaped := lines.str.contains("\\", literal=True).arg_true()):
-        text = text.scatter(escaped, text_series(_values(lines.gather(escaped))))
+    to_parse = lines.str.contains("\\", literal=True)
+    if not is_compact:
+        to_parse |= lines.str.starts_with("{") | lines.str.starts_with("[")
+    if len(rows := to_parse.arg_true()):
+        text = text.scatter(rows, text_series(_values(lines.gather(rows))))
     return text

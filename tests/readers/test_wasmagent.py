@@ -191,3 +191,8 @@ def test_spacing_blank_lines_and_quoted_numbers_change_nothing(tmp_path):
     assert_frame_equal(ek.read_traces(spaced), ek.read_traces(clean))
     spaced.write_text(spaced.read_text() + "\n\n")
     assert_frame_equal(ek.read_traces(spaced), ek.read_traces(clean))
+
+
+def test_a_clock_in_seconds_gives_the_same_times():
+    in_seconds = [{**e, "timestampMs": e["timestampMs"] / 1000} for e in run()]
+    assert_frame_equal(ek.read_traces(in_seconds), ek.read_traces(run()))

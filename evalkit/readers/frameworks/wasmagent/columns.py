@@ -42,12 +42,12 @@ def run_table(runs: Gathered, own: Mapping[str, Cells], lines: Sequence[int]) ->
         columns["trace_id"] = ids.set(~is_root, None).fill_null(former)
         columns["parent_id"] = pl.select(pl.coalesce(pl.when(under_root).then(ids), parent))[:, 0]
     columns |= {name: cells.fill_null(columns[name]) for name, cells in stated.items()}
-    first = _number(fields["first_ms"])
+    first = _milliseconds(fields["first_ms"])
     columns |= {
         "messages": _messages(columns["input"], columns["output"]),
         "tool_calls": _tool_calls(fields),
         "started_at": (first * 1000).cast(pl.Datetime("us", "UTC"), strict=False),
-        "duration_ms": _number(fields["last_ms"]) - first,
+        "duration_ms": _milliseconds(fields["last_ms"]) - first,
         "cost_usd": _number(fields["cost_usd"]),
         **{name: _number(fields[name]).cast(pl.Int64, strict=False) for name in _COUNTS},
     }
@@ -107,6 +107,12 @@ def _split(data: bytearray) -> pl.Series:
 
 def _number(data: bytearray) -> pl.Series:
     return _split(data).cast(pl.Float64, strict=False)
+
+
+def _milliseconds(data: bytearray) -> pl.Series:
+    """A clock that would say early 1970 was written in seconds."""
+    clock = _number(data)
+    return (clock * 1000).round(3).zip_with(clock.is_between(1e9, 1e10), clock)
 
 
 def _values(lines: pl.Series) -> list[object]:

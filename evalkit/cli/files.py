@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -78,19 +76,13 @@ def check_outputs(inputs: list[str | Path], *outputs: Path | None) -> None:
                 f"{output} is a folder, an input or another output. Name a new file."
             )
         taken.add(output.resolve())
-        with scratch_beside(output) as trial:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=output.parent, prefix=".evalkit-") as folder:
+            trial = Path(folder, output.name)
             try:
                 write(pl.DataFrame({"trace_id": ["1"]}), trial)
             except EvalkitError as error:
                 raise ArgumentError(str(error).replace(str(trial), str(output))) from None
-
-
-@contextmanager
-def scratch_beside(output: Path) -> Iterator[Path]:
-    """A path to write first, so that a failure leaves an earlier `output` as it was."""
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=output.parent, prefix=".evalkit-") as folder:
-        yield Path(folder, output.name)
 
 
 def show_summary(summary: pl.DataFrame) -> None:

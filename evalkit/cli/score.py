@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from evalkit.cli.files import check_outputs, column_map, scratch_beside, store_at
+from evalkit.cli.files import check_outputs, column_map, store_at
 from evalkit.cli.user_code import load
 from evalkit.errors import ArgumentError
+from evalkit.files import replacing
 
 
 def score(
@@ -57,9 +58,8 @@ def score(
         scores = ek.score(lazy, chosen, keep=keep or (), budget_usd=budget_usd)
 
     if output and output.suffix.lower() == ".parquet":
-        with scratch_beside(output) as partial:
+        with replacing(output) as partial:
             scores.sink_parquet(partial)
-            partial.replace(output)
         scores = pl.scan_parquet(output, glob=False)
     elif output:
         ek.write(collected := scores.collect(), output)

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from evalkit.errors import DataError, StoreError
+from evalkit.files import save
 from evalkit.frames.boundary import Frame, to_polars
 from evalkit.models.cache import ReplyCache, cache_path, files_used, note_use, open_cache
 from evalkit.models.reply import Reply
@@ -100,15 +101,7 @@ def export_replies(scores: Frame, path: str | os.PathLike[str]) -> Path:
             f"{missing:,} of the {len(keys):,} replies behind `scores` are not in the cache. "
             "Score again with the model's cache on, then export."
         )
-    target = Path(path).expanduser()
-    partial = target.with_name(f"{target.name}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(b"".join(_line(key, reply) for key, reply in found.items() if reply))
-        partial.replace(target)
-    except OSError as error:
-        raise StoreError(f"{target} can't be written: {error.strerror}.") from None
-    return target
+    return save(path, b"".join(_line(key, reply) for key, reply in found.items() if reply))
 
 
 def _sources() -> Iterator[ReplyCache | Recording]:

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import math
 import os
-import uuid
 from collections.abc import Callable
 from io import BufferedWriter
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import IO
 import polars as pl
 
 from evalkit.errors import ArgumentError, DataError, StoreError
+from evalkit.files import replacing
 from evalkit.frames.boundary import Frame, to_polars
 from evalkit.frames.cells import to_text
 from evalkit.readers.delimited import FORMULA
@@ -36,15 +36,12 @@ def write(frame: Frame, path: str | os.PathLike[str]) -> Path:
     if suffix not in _WRITERS or (zipped and suffix in (".parquet", ".xlsx")):
         raise ArgumentError(f"`path` must end in one of {', '.join(_WRITERS)}, not {path.name!r}.")
     lazy = frame if isinstance(frame, pl.LazyFrame) else to_polars(frame).lazy()
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with gzip.open(partial, "wb", 6) if zipped else partial.open("wb") as file:
-                _WRITERS[suffix](lazy, _Writable(file) if zipped else file)  # type: ignore[arg-type]
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with (
+            replacing(path) as partial,
+            gzip.open(partial, "wb", 6) if zipped else partial.open("wb") as file,
+        ):
+            _WRITERS[suffix](lazy, _Writable(file) if zipped else file)  # type: ignore[arg-type]
     except OSError as error:
         raise StoreError(f"{path} can't be written: {error}") from error
     return path

@@ -15,11 +15,12 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
+from evalkit.files import save
 from evalkit.models.recording import Recording
 from evalkit.secrets import is_key_name
 from evalkit.sharing.execution import Execution, NotebookError, execute, read_notebook
 from evalkit.sharing.packing import PUBLIC_DATA, Packing, plan
-from evalkit.sharing.page import render, save
+from evalkit.sharing.page import render
 from evalkit.sharing.scrubbing import (
     copy_scrubbed,
     note_keys_in_code,

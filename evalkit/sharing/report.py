@@ -12,13 +12,14 @@ from evalkit.analysis.labelled import join_labels
 from evalkit.analysis.result import html_table
 from evalkit.analysis.wording import counted
 from evalkit.errors import ArgumentError, DataError
+from evalkit.files import save
 from evalkit.frames.boundary import Frame, is_frame, to_polars
 from evalkit.frames.traces import conform_traces
 from evalkit.readers.labels import read_labels
 from evalkit.runs.redaction import redacted
 from evalkit.secrets import redact
 from evalkit.sharing import sections
-from evalkit.sharing.page import render, save
+from evalkit.sharing.page import render
 from evalkit.sharing.sections import Content, Material
 from evalkit.widgets.records import part_of, unpack
 from evalkit.widgets.rendering import CSS

@@ -12,6 +12,7 @@ import polars as pl
 from evalkit import plot
 from evalkit.analysis.audit import audit
 from evalkit.analysis.calibration import calibrate
+from evalkit.analysis.calibration.target import USUAL_TARGET
 from evalkit.analysis.inputs import describe_scorers
 from evalkit.analysis.rates import pass_rate
 from evalkit.analysis.run_comparison import compare_runs
@@ -21,7 +22,6 @@ from evalkit.runs.redaction import redacted
 from evalkit.widgets.records import Records
 from evalkit.widgets.rendering import picture
 
-_USUAL_TARGET = {"max_false_pass": 0.10}
 _SHOWN_TRACES = 5
 _MEANS_IN_FINDING = 4
 
@@ -97,7 +97,7 @@ def threshold(given: Material) -> Content:
             ["Label about 100 random traces with `ek.label`, and pass the labels to the report."],
         )
     options = {"scores": given.scores, "labels": given.labels, "scorer": given.scorer}
-    cut, notes = calibrate(**options, **(given.target or _USUAL_TARGET)), []
+    cut, notes = calibrate(**options, **(given.target or USUAL_TARGET)), []
     if cut.outcome != "found" and not given.target:
         notes = [f"This cut carries no guarantee. Asked for one: {cut.finding}"]
         cut = calibrate(**options)

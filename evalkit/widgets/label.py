@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from evalkit.analysis.arguments import checked_seed
-from evalkit.analysis.calibration.target import Target, read_target
+from evalkit.analysis.calibration.target import USUAL_TARGET, Target, read_target
 from evalkit.analysis.calibration.wording import goal
 from evalkit.analysis.inputs import check_scores
 from evalkit.analysis.labelled import join_labels
@@ -21,7 +21,6 @@ from evalkit.widgets.label_queue import Queue, picked_queue, random_queue
 from evalkit.widgets.records import Records, part_of
 from evalkit.widgets.view import View
 
-_USUAL_TARGET = {"max_false_pass": 0.10}
 _VERDICTS = {"pass": True, "fail": False, "skip": None}
 
 
@@ -57,7 +56,7 @@ def label(
         "max_false_fail": max_false_fail,
         "min_precision": min_precision,
     }
-    target = read_target(asked if any(v is not None for v in asked.values()) else _USUAL_TARGET)
+    target = read_target(asked if any(v is not None for v in asked.values()) else USUAL_TARGET)
     if not blind and scores is None:
         scores = part_of(traces, "scores")
     traces = traces if (held := part_of(traces, "traces")) is None else held

@@ -9,6 +9,8 @@ from typing import Any, Literal
 from evalkit.analysis.arguments import require_rate
 from evalkit.errors import ArgumentError
 
+USUAL_TARGET = {"max_false_pass": 0.10}  # of the report and the labelling widget, if none is given
+
 Method = Literal["balanced_accuracy", "costs", "error_rates", "precision", "baseline", "by_eye"]
 GUARANTEED: tuple[Method, ...] = ("error_rates", "precision", "baseline")
 

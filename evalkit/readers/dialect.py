@@ -21,7 +21,6 @@ class Dialect:
     names: list[str]
     header_lines: int  # up to and including the header
     padded: bool  # a space follows each separator
-    quoted_header: bool
     quoting: bool = True  # False when a quote is a character like any other
     always_quoted: bool = False  # then "" is all that a missing value can be
     text_columns: frozenset[str] = frozenset()  # known from a writer that quotes only text
@@ -70,7 +69,7 @@ def sniff(data: bytes, place: str) -> Dialect:
     line = lines[count - 1].rstrip()
     padded = line.count(separator) == line.count(f"{separator} ") > 0
     quoted = line.startswith('"') and line.endswith('"')
-    dialect = Dialect(separator.encode(), column_names(header, place), count, padded, quoted)
+    dialect = Dialect(separator.encode(), column_names(header, place), count, padded)
     body = after_lines(data, count)
     if separator == "\t" and _has_bare_quotes(body, dialect.width):
         return replace(dialect, quoting=False)

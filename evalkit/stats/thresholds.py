@@ -101,7 +101,6 @@ class PrecisionSearch(NamedTuple):
     cut: float | None  # the lowest score that passes
     first_passed: int  # labelled rows that passed the first cut tried
     first_wrong: int  # and how many of them were bad
-    first_share: float  # the share of all rows that pass it
 
 
 def precision_cut(
@@ -127,7 +126,7 @@ def precision_cut(
     passed, wrong = (len(x) - np.searchsorted(np.sort(x), cuts) for x in (scores, scores[~good]))
     held = np.logical_and.accumulate(bdtr(wrong, passed, rate) <= risk)
     cut = float(cuts[held.sum() - 1]) if held[0] else None
-    return PrecisionSearch(cut, int(passed[0]), int(wrong[0]), float(shares[first]))
+    return PrecisionSearch(cut, int(passed[0]), int(wrong[0]))
 
 
 def one_per_sample(samples: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:

@@ -44,8 +44,7 @@ decode_event = msgspec.json.Decoder(Event, strict=False).decode
 
 def is_event(value: Any) -> bool:
     """Whether `value` is an event, bare or in the wrapper that a tap or a replay adds."""
-    if isinstance(value, dict) and isinstance(value.get("event"), dict):
-        value = value["event"]
+    value = _unwrapped(value)
     return (
         isinstance(value, dict)
         and isinstance(value.get("event"), str)
@@ -57,6 +56,9 @@ def to_event(value: Any) -> Event:
     """An event from its dict, its wrapper or its JSON text. Raises ValueError."""
     if isinstance(value, str):
         value = loads(value)
-    if isinstance(value, dict) and isinstance(value.get("event"), dict):
-        value = value["event"]
-    return decode_event(_encode(value))
+    return decode_event(_encode(_unwrapped(value)))
+
+
+def _unwrapped(value: Any) -> Any:
+    is_wrapper = isinstance(value, dict) and isinstance(value.get("event"), dict)
+    return value["event"] if is_wrapper else value

@@ -31,11 +31,10 @@ def read_rows(source: Source) -> Iterator[Table]:
         for part, rows in zip(parts, ordered_map(gather_range, parts, helpers), strict=True):
             if table := _table(rows, line):
                 yield table
-                line += table.lines[-1] + 1 - line
+                line = table.lines[-1] + 1
             else:
-                yield from _from_records(
-                    source, source.decode(Block(data := read_range(part), line))
-                )
+                data = read_range(part)
+                yield from _from_records(source, source.decode(Block(data, line)))
                 line += count_lines(data)
     else:
         for block in source.blocks(RANGE_BYTES):

@@ -16,6 +16,7 @@ from evalkit.models.cache import cache_path, open_cache
 from evalkit.models.fingerprint import fingerprint
 from evalkit.models.functions import function_name
 from evalkit.models.limits import Lane, Limits, lane_for
+from evalkit.models.loop import stop_if_abandoned
 from evalkit.models.prices import Price, checked_price, listed_cost
 from evalkit.models.providers import PROVIDERS, Endpoint, split_name
 from evalkit.models.recording import open_recording
@@ -144,6 +145,7 @@ class Client:
         async def attempt() -> Reply:
             async with lane.slots, session.budget.charge(self.name, usd, tokens) as charge:
                 await lane.pace(tokens)
+                stop_if_abandoned()
                 if lane.fatal is not earlier_fatal:
                     raise ModelError(str(lane.fatal))
                 try:

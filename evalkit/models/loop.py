@@ -3,8 +3,9 @@
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import wait
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -13,6 +14,7 @@ _REQUESTS = -1
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 _lock = threading.Lock()
 _thread = threading.local()
+_caller_is_cancelled: ContextVar[Callable[[], bool]] = ContextVar("caller", default=lambda: False)
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -64,7 +66,22 @@ async def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any,
     """Await `coroutine` on another loop. Cancelling the caller cancels it there."""
     if loop is asyncio.get_running_loop():
         return await coroutine
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+    caller = asyncio.current_task()
+    assert caller is not None
+    earlier = caller.cancelling()
+    token = _caller_is_cancelled.set(lambda: caller.cancelling() > earlier)
+    started = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    _caller_is_cancelled.reset(token)
+    return await asyncio.wrap_future(started)
+
+
+def stop_if_abandoned() -> None:
+    """Within `run_on`, act on a cancellation that is still on its way from the caller's loop.
+
+    They cross one at a time, so the first can free a slot for a call that is cancelled too.
+    """
+    if _caller_is_cancelled.get()():
+        raise asyncio.CancelledError
 
 
 def _serve(loop: asyncio.AbstractEventLoop, depth: int) -> None:

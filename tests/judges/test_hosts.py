@@ -81,6 +81,33 @@ def test_a_real_kernel_scores_in_successive_cells_and_stops_on_interrupt(server)
         manager.shutdown_kernel(now=True)
 
 
+class SluggishLoop(asyncio.SelectorEventLoop):
+    """Pauses before each callback, as a thread on a busy machine may."""
+
+    pause = 0
+
+    def call_soon(self, callback, *args, context=None):
+        super().call_soon(time.sleep, self.pause)
+        return super().call_soon(callback, *args, context=context)
+
+
+def test_a_cancelled_run_sends_nothing_into_the_slots_that_it_frees(server, judge):
+    server.script(HANG)
+
+    async def cancel_midway():
+        run = asyncio.ensure_future(ek.ascore(plain(4), judge(concurrency=1)))
+        await asyncio.to_thread(server.wait_for, 1)
+        asyncio.get_running_loop().pause = 0.05
+        run.cancel()
+        await asyncio.wait([run])
+        return run
+
+    with asyncio.Runner(loop_factory=SluggishLoop) as runner:
+        assert runner.run(cancel_midway()).cancelled()
+    wait_until(lambda: server.in_flight == 0)
+    assert len(server.requests) == 1
+
+
 def test_blocking_and_awaited_calls_inside_a_coroutine(judge):
     scorer = judge(concurrency=1)
 

@@ -245,10 +245,10 @@ def test_agents_that_hang_time_out_and_free_their_place():
 
     agents = {"plain": lambda input: stall(), "stubborn": stubborn}
     try:
-        result = run(CASES, agents, [checks.excludes("x")], timeout=0.3, concurrency=2)
+        result = run(CASES, agents, [checks.excludes("x")], timeout=1, concurrency=2)
     finally:
         release.set()
-    assert result.traces["error"].to_list() == ["Timed out after 0.3 s."] * 4
+    assert result.traces["error"].to_list() == ["Timed out after 1 s."] * 4
     assert result.scores["score"].to_list() == [0] * 4
     assert result.traces["tool_calls"][0][0]["answered"] is False
 

@@ -27,6 +27,8 @@ _LOOKS_LISTED = r"""^\s*\[\s*(?:['"]|\]\s*$)"""
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\\": "\\", r"\'": "'", r"\"": '"'}
 _SIMPLE_STRING = r"""(?:'(?:[^'\\]|\\[nrt\\'"])*'|"(?:[^"\\]|\\[nrt\\'"])*")"""
 _SIMPLE_LIST = rf"^\[(?:{_SIMPLE_STRING}(?:(?:,\s*|\s+){_SIMPLE_STRING})*)?\]$"
+_JSON_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[^dD])*"'  # a surrogate may be half a pair
+_JSON_LIST = rf"^\[(?:{_JSON_STRING}(?:, ?{_JSON_STRING})*)?\]$"
 _FAILED = ("error", "failed")
 _NAME_KEYS = ("name", "tool", "tool_name", "toolName", "function_name", "function")
 _ARGS_KEYS = (
@@ -61,6 +63,9 @@ def to_texts(name: str, cells: Cells) -> pl.Series:
     single = pl.when(text.is_not_null()).then(pl.concat_list(text))
     if not listed.any():
         return pl.select(single).to_series()
+    if text.str.contains(_JSON_LIST).all():
+        with suppress(pl.exceptions.ComputeError):
+            return text.str.json_decode(_TEXTS)
     simple = text.str.contains(_SIMPLE_LIST)
     items = pl.element().str.slice(1).str.head(-1).str.replace_many(_ESCAPES)
     lists = pl.when(simple).then(text.str.extract_all(_SIMPLE_STRING).list.eval(items))

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from evalkit.readers.streams import Block
 Report = Callable[[int, str], None]
 
 TOO_DEEP = "the record is nested deeper than Python's recursion limit (1,000 levels by default)"
+_ARRAY = re.compile(rb"\s*\[")
 _GAP = re.compile(r"[\s,\ufeff]*")
 _SLIPS = {"```": "a code fence", "//": "a comment", "#": "a comment", "'": "a single quote"}
 _SLIPS |= dict.fromkeys("]}", "a stray comma or bracket")
@@ -50,55 +52,89 @@ def _problem(error: Exception) -> str:
 
 def from_lines(block: Block, broken: Report) -> Records:
     lines = BytesIO(block.data).readlines()  # several times faster than `split` on long lines
-    numbers = range(block.first_line, block.first_line + len(lines))
-    try:
-        return Records(list(map(_decode, lines)), numbers)
-    except (ValueError, RecursionError):
-        pass
+    return from_texts(lines, range(block.first_line, block.first_line + len(lines)), broken)
+
+
+def from_texts(texts: Sequence[Any], lines: Sequence[int], broken: Report) -> Records:
+    """The record in each piece of JSON, given as bytes or a view of them."""
+    with suppress(ValueError, RecursionError):
+        return Records(list(map(_decode, texts)), lines)
     values, kept = [], []
-    for number, line in zip(numbers, lines, strict=True):
-        if line := line.strip().removeprefix(b"\xef\xbb\xbf").removesuffix(b","):
+    for number, text in zip(lines, map(bytes, texts), strict=True):
+        if text := text.strip().removeprefix(b"\xef\xbb\xbf").removesuffix(b","):
             try:
-                values.append(loads(line))
+                values.append(loads(text))
                 kept.append(number)
             except (ValueError, RecursionError) as error:
                 broken(number, _problem(error))
     return Records(values, kept)
 
 
-def from_document(data: bytes, broken: Report) -> Records:
-    """The items of a top-level array, or else each top-level value."""
-    try:
-        value = _decode(data)
-    except (ValueError, RecursionError):
-        return _leniently(data, broken)
-    if isinstance(value, list):
-        return Records(value, _ItemLines(data, len(value)))
-    return Records([value], [1])
+class Document:
+    """The items of a top-level array, or else each top-level value.
 
+    An array's items are decoded as they are asked for, so that few are objects at a time.
+    """
 
-class _ItemLines(Sequence[int]):
-    """The line on which each item of an array starts, worked out only if one is asked for."""
+    def __init__(self, data: bytes) -> None:
+        self._faults: list[tuple[int, str]] = []
+        self._items: list[msgspec.Raw] = []
+        self._records = Records([], [])
+        self._data = data
+        try:
+            if _ARRAY.match(data):
+                self._items = _items(data)
+            else:
+                self._records = Records([_decode(data)], [1])
+        except (ValueError, RecursionError):
+            self._records = _leniently(data, lambda *fault: self._faults.append(fault))
 
-    def __init__(self, data: bytes, size: int) -> None:
-        self._data, self._size = data, size
+    def head(self, count: int) -> list[Any]:
+        if not self._items:
+            return self._records.values[:count]
+        return self._decoded(range(count), lambda line, problem: None).values
 
-    def __len__(self) -> int:
-        return self._size
+    def batches(self, size: int, broken: Report) -> Iterator[Records]:
+        """Records that take about `size` bytes together."""
+        for fault in self._faults:
+            broken(*fault)
+        if not self._items:
+            yield self._records
+            return
+        step = max(size * len(self._items) // len(self._data), 1)
+        for start in range(0, len(self._items), step):
+            yield self._decoded(range(start, start + step), broken)
 
-    def __getitem__(self, index: Any) -> Any:
-        return self._lines[index]
+    def _decoded(self, places: range, broken: Report) -> Records:
+        items = self._items[places.start : places.stop]
+        return from_texts(items, _LateLines(lambda: self._lines, places[: len(items)]), broken)
 
     @cached_property
     def _lines(self) -> list[int]:
         data, lines = self._data, []
         line, counted, position = 1, 0, data.index(b"[") + 1
-        for item in _items(data):
+        for item in self._items:
             position = data.index(memoryview(item)[0], position)
             line += data.count(b"\n", counted, position)
             counted, position = position, position + len(item)
             lines.append(line)
         return lines
+
+
+class _LateLines(Sequence[int]):
+    """The lines on which some items of an array start, worked out only if one is asked for."""
+
+    def __init__(self, of_all: Callable[[], list[int]], places: range) -> None:
+        self._of_all, self._places = of_all, places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._of_all()[self._places[index]]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._of_all()[self._places.start : self._places.stop])
 
 
 def _leniently(data: bytes, broken: Report) -> Records:

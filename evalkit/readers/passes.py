@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import groupby, islice
+from io import BytesIO
+from itertools import chain, groupby, islice
 from typing import Any, TypeVar
 
+import msgspec
+
+from evalkit.readers.json_records import Records, from_texts
 from evalkit.readers.source import SHAPE_ERRORS, Source
 
 T = TypeVar("T")
@@ -12,11 +16,19 @@ Key = TypeVar("Key", bound=Hashable)
 Made = TypeVar("Made")
 
 OPEN_GROUPS = 8  # few enough to stay in the processor's cache
+_LINES_AT_ONCE = 40
 
 
-def each(source: Source, convert: Callable[[Any, int], T]) -> Iterator[T]:
-    """`convert(record, line)` for each record; one of the wrong shape is reported as broken."""
-    for records, lines in source.record_batches(small=True):
+def each(
+    source: Source, convert: Callable[[Any, int], T], together: tuple[str, ...] = ()
+) -> Iterator[T]:
+    """`convert(record, line)` for each record; one of the wrong shape is reported as broken.
+
+    Records that agree on the fields `together` may be moved up to the first of them.
+    """
+    regroup = together and source.kind == "json_lines" and _is_scattered(source, together)
+    batches = _regrouped(source, together) if regroup else source.record_batches(small=True)
+    for records, lines in batches:
         for record, line in zip(records, lines, strict=True):
             try:
                 converted = convert(record, line)
@@ -25,6 +37,29 @@ def each(source: Source, convert: Callable[[Any, int], T]) -> Iterator[T]:
                     raise
             else:
                 yield converted
+
+
+def _is_scattered(source: Source, fields: tuple[str, ...]) -> bool:
+    first = [record for record in source.peek() if type(record) is dict]
+    keys = [[record.get(field) for field in fields] for record in first]
+    return 4 * len(list(groupby(keys))) > 3 * len(keys)
+
+
+def _regrouped(source: Source, fields: tuple[str, ...]) -> Iterator[Records]:
+    """Lines wait undecoded, which takes far less time and memory than holding their objects."""
+    key_type = msgspec.defstruct("Key", [(f, str | None, None) for f in fields], frozen=True)
+    key_of = msgspec.json.Decoder(key_type).decode
+    groups: dict[Any, list[tuple[bytes, int]]] = {}
+    for block in source.blocks():
+        for line, text in enumerate(BytesIO(block.data), block.first_line):
+            try:
+                groups.setdefault(key_of(text), []).append((text, line))
+            except (ValueError, RecursionError):
+                groups[line] = [(text, line)]
+    lines = chain.from_iterable(groups.values())
+    while few := list(islice(lines, _LINES_AT_ONCE)):
+        texts, numbers = zip(*few, strict=True)
+        yield from_texts(texts, numbers, source.broken)
 
 
 def drained(items: list[T]) -> Iterator[T]:
@@ -67,8 +102,10 @@ def each_group(
                 early[name].extend(adjacent)
     for name in list(held):
         items = early.pop(name, []) + held.pop(name)
-        with guard(items):
+        try:
             made[name] = convert(items)
-            continue
-        made.pop(name, None)
+        except SHAPE_ERRORS:
+            made.pop(name, None)
+            with guard(items):
+                raise
     return list(made.values())

@@ -127,7 +127,7 @@ class Source:
                 block = Block(b"\n".join(islice(lines, _PEEKED)), 1)
                 return json_records.from_lines(block, _ignore).values
             if self.kind == "json":
-                return self._document[0].values[:_PEEKED]
+                return self._document.head(_PEEKED)
             if self.kind == "rows":
                 return list(self._data[:_PEEKED])
             if self.kind == "csv":
@@ -150,10 +150,7 @@ class Source:
             for block in self.blocks(_SMALL_BYTES) if small else self.blocks():
                 yield json_records.from_lines(block, self.broken)
         elif self.kind == "json":
-            records, faults = self._document
-            for fault in faults:
-                self.broken(*fault)
-            yield records
+            yield from self._document.batches(_SMALL_BYTES if small else BLOCK_BYTES, self.broken)
         elif self.kind == "rows":
             yield Records(self._data, range(1, len(self._data) + 1))
         else:
@@ -223,9 +220,8 @@ class Source:
             self.broken(line, explain(error))
 
     @cached_property
-    def _document(self) -> tuple[Records, list[tuple[int, str]]]:
-        faults: list[tuple[int, str]] = []
-        return json_records.from_document(self.read_bytes(), lambda *f: faults.append(f)), faults
+    def _document(self) -> json_records.Document:
+        return json_records.Document(self.read_bytes())
 
     @cached_property
     def _sheet(self) -> Table:

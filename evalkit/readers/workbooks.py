@@ -80,12 +80,13 @@ def _choose_sheet(book: Any, wanted: str | None, place: str) -> tuple[str, pl.Da
     """The name, the cells as text and the header's index, of the one sheet that holds a table."""
     if wanted is not None and wanted not in book.sheet_names:
         raise ReadError(f"{place} has no sheet {wanted!r}, only {', '.join(book.sheet_names)}.")
-    found = []
-    for name in book.sheet_names if wanted is None else [wanted]:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        text = pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
+    found, names = [], book.sheet_names if wanted is None else [wanted]
+    only = len(names) == 1  # eager loading is quicker, but doesn't say whether a sheet is hidden
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string", eager=only)
+        text = pl.DataFrame(sheet) if only or sheet.width else pl.DataFrame()
         rows = text.head(HEADER_WITHIN).fill_null("").rows()
-        if (at := find_header(rows)) is not None and (wanted or sheet.visible == "visible"):
+        if (at := find_header(rows)) is not None and (only or sheet.visible == "visible"):
             width = sum(map(bool, rows[at]))
             found.append(((width > 1, known_names(rows[at]) > 0), name, text, at))
     if not found:
@@ -113,7 +114,7 @@ def _read_sheet(book: Any, name: str, text: pl.DataFrame, at: int, place: str) -
             "schema_sample_rows": None,
             "use_columns": lambda column: column.index in filled,
         }
-        typed = pl.DataFrame(book.load_sheet(name, skip_rows=at + 1, **options))
+        typed = pl.DataFrame(book.load_sheet(name, skip_rows=at + 1, eager=True, **options))
         frame = frame.with_columns(
             _exact(cells, frame[:, index], exported).alias(names[index])
             for index, cells in zip(filled, typed, strict=True)
@@ -129,8 +130,11 @@ def _read_sheet(book: Any, name: str, text: pl.DataFrame, at: int, place: str) -
 
 
 def _may_have_a_type(text: pl.Series) -> bool:
-    numbers = text.cast(pl.Float64, strict=False)
-    return bool(text.count()) and (numbers.count() == text.count() or text.is_in(_BOOLEANS).all())
+    def all_typed(cells: pl.Series) -> bool:
+        numbers = cells.cast(pl.Float64, strict=False)
+        return numbers.count() == cells.count() or cells.is_in(_BOOLEANS).all()
+
+    return bool(text.count()) and all_typed(text.head(20)) and all_typed(text)
 
 
 def _exact(cells: pl.Series, text: pl.Series, exported: bool) -> pl.Series:

@@ -8,7 +8,7 @@ from evalkit.errors import ReadError
 from evalkit.frames.literals import dumps
 from evalkit.readers.carried import score_row
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import conversation_row, packed
+from evalkit.readers.messages import Packer, conversation_row
 from evalkit.readers.messages.usage import tokens
 from evalkit.readers.messages.values import Record, dig, first, mapping, number, objects, plus, text
 from evalkit.readers.source import Source
@@ -62,15 +62,15 @@ def _trace_id(spec: Record, sample: Record) -> str:
 
 
 def _read_together(sources: list[Source]) -> Iterator[Table]:
-    rows = []
+    rows, packer = [], Packer()
     for source in sources:
         for spec, sample, line in _samples(source):
             with source.guard(line):
-                rows.append(_row(spec, sample))
+                rows.append(packer.add(_row(spec, sample)))
     if len({row["task_name"] for row in rows}) > 1:  # every task has a sample 1
         for row in rows:
             row["sample_id"] = f"{row['task_name']}/{row['sample_id']}"
-    return packed(rows)
+    return packer.tables(rows)
 
 
 def _row(spec: Record, sample: Record) -> Record:

@@ -4,12 +4,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from evalkit.errors import ReadError
 from evalkit.readers.carried import direction, one_per_scorer, score_row
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import conversation_row, is_conversation, packed
+from evalkit.readers.messages import Packer, conversation_row, is_conversation
 from evalkit.readers.messages.values import Record, decoded, dig, first, microseconds, objects, text
 from evalkit.readers.passes import each, each_group
 from evalkit.readers.source import Source
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _SQLITE = b"SQLite format 3\0"
 _MESSAGES, _SCORES = "mastra_messages", "mastra_scorers"
 _Stored = tuple[Record, int]  # a row and its line
+_LINE = itemgetter(1)
 
 
 def _detect(source: Source) -> bool:
@@ -96,23 +98,24 @@ class _Rows:
 
     @property
     def scores(self) -> list[_Stored]:
-        return list(self._scores.values())
+        return sorted(self._scores.values(), key=_LINE)
 
     def messages(self) -> Iterator[_Stored]:
         if self._is_database:
             yield from _table(self._source, _MESSAGES)
             return
-        for position, stored in enumerate(chain.from_iterable(each(self._source, _stored))):
+        records = each(self._source, _stored, together=("threadId", "thread_id"))
+        for position, stored in enumerate(chain.from_iterable(records)):
             if "scorerId" in stored[0]:
                 self._scores[position] = stored
             else:
                 yield stored
 
-    def threads(self, scored: set[str | None]) -> list[Record | None]:
+    def threads(self, scored: set[str | None], packer: Packer) -> list[Record | None]:
         return each_group(
             self.messages,
             lambda stored: _thread(stored[0]),
-            lambda found: _thread_row(found, scored),
+            lambda found: _thread_row(found, scored, packer),
             lambda found: self._source.guard(found[0][1]),
         )
 
@@ -131,31 +134,31 @@ def _runs(scores: list[_Stored]) -> dict[str, list[_Stored]]:
 
 
 def _read(source: Source) -> Iterator[Table]:
-    stored = _Rows(source)
-    threads = None if stored.scores else stored.threads(set())
+    stored, packer = _Rows(source), Packer()
+    threads = None if stored.scores else stored.threads(set(), packer)
     rows: list[Record] = []
     scored: set[str | None] = set()
     for run_id, ((score, line), *_) in _runs(stored.scores).items():
         with source.guard(line):
             given, returned = decoded(score.get("input")), decoded(score.get("output"))
-            rows.append({"trace_id": run_id, **_run(score, given, returned)})
+            rows.append(packer.add({"trace_id": run_id, **_run(score, given, returned)}))
             scored.update(text(m.get("id")) for m in objects(dig(given, "inputMessages")))
             scored.update(text(m.get("id")) for m in objects(returned))
     scored.discard(None)
     if threads is None or (threads and scored):
-        threads = stored.threads(scored)
+        threads = stored.threads(scored, packer)
     if threads:
         rows = sorted([*rows, *filter(None, threads)], key=lambda row: row["started_at"] or 0)
-    return packed(rows)
+    return packer.tables(rows)
 
 
-def _thread_row(found: list[_Stored], scored: set[str | None]) -> Record | None:
-    messages = sorted([_decoded(message) for message, _ in found], key=_time)
+def _thread_row(found: list[_Stored], scored: set[str | None], packer: Packer) -> Record | None:
+    messages = sorted([_decoded(message) for message, _ in sorted(found, key=_LINE)], key=_time)
     if not (rest := _unscored(messages, scored) if scored else messages):
         return None
     row = conversation_row(rest)
     row["trace_id"], row["started_at"] = _thread(rest[0]), _time(rest[0]) or None
-    return row
+    return packer.add(row)
 
 
 def _decoded(message: Record) -> Record:

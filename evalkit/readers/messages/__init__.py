@@ -7,11 +7,12 @@ import msgspec
 from evalkit.readers.messages.conversation import Conversation
 from evalkit.readers.messages.dialects import add_messages
 from evalkit.readers.messages.frame import traces_frame
-from evalkit.readers.messages.packing import PACKED, packed
+from evalkit.readers.messages.packing import PACKED, Packer, packed
 from evalkit.readers.messages.shapes import is_conversation
 
 __all__ = [
     "Conversation",
+    "Packer",
     "add_messages",
     "as_dicts",
     "conversation_fields",

@@ -15,35 +15,52 @@ from evalkit.readers.messages.values import Record
 from evalkit.readers.table import Table
 
 PACKED = ("messages", "tool_calls")
+_PLACE = "__place__"
 _ROWS_AT_ONCE = 150
 _ROWS_A_TABLE = 5000
+
+
+class Packer:
+    """Takes rows' messages and calls as the rows are made, whichever are kept and in what order."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Record] = []
+        self._parts: dict[str, list[dict[str, pl.Series]]] = {name: [] for name in PACKED}
+        self._counts: dict[str, list[int | None]] = {name: [] for name in PACKED}
+
+    def add(self, row: Record) -> Record:
+        self._waiting.append(row)
+        if len(self._waiting) == _ROWS_AT_ONCE:
+            self._pack()
+        return row
+
+    def tables(self, rows: list[Record]) -> Iterator[Table]:
+        """The tables of rows that were added."""
+        self._pack()
+        columns = {name: _lists(self._parts[name], self._counts[name]) for name in PACKED}
+        added = range(len(self._counts["messages"]))
+        if (places := [row.pop(_PLACE) for row in rows]) != list(added):
+            columns = {name: cells.gather(places) for name, cells in columns.items()}
+        if rows:
+            table = Table.of_dicts(rows)
+            table.columns.update(columns)
+            yield table
+
+    def _pack(self) -> None:
+        rows, self._waiting = self._waiting, []
+        for place, row in enumerate(rows, len(self._counts["messages"])):
+            row[_PLACE] = place
+        for name, fields in zip(PACKED, (_message_fields, _call_fields), strict=True):
+            lists = [row.pop(name, None) for row in rows]
+            self._counts[name] += lengths(lists)
+            self._parts[name].append(fields(flatten(lists)))
 
 
 def packed(rows: Iterable[Record], size: int = _ROWS_A_TABLE) -> Iterator[Table]:
     """Tables of about `size` rows. The rows lose their messages and calls."""
     rows = iter(rows)
-    while table := _table(islice(rows, size)):
-        yield table
-
-
-def _table(rows: Iterator[Record]) -> Table | None:
-    kept: list[Record] = []
-    message_parts, call_parts, message_counts, call_counts = [], [], [], []
-    while few := list(islice(rows, _ROWS_AT_ONCE)):
-        messages = [row.pop("messages", None) for row in few]
-        calls = [row.pop("tool_calls", None) for row in few]
-        message_counts += lengths(messages)
-        call_counts += lengths(calls)
-        message_parts.append(_message_fields(flatten(messages)))
-        call_parts.append(_call_fields(flatten(calls)))
-        kept += few
-        del messages, calls
-    if not kept:
-        return None
-    table = Table.of_dicts(kept)
-    table.columns["messages"] = _lists(message_parts, message_counts)
-    table.columns["tool_calls"] = _lists(call_parts, call_counts)
-    return table
+    while added := list(map((packer := Packer()).add, islice(rows, size))):
+        yield from packer.tables(added)
 
 
 def _message_fields(messages: list[Message]) -> dict[str, pl.Series]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +12,6 @@ Record = dict[str, Any]
 
 _NOTHING: Record = {}
 _NAIVE_EPOCH = datetime(1970, 1, 1)
-_EPOCH = _NAIVE_EPOCH.replace(tzinfo=UTC)
 _LARGEST_COUNT = 2**48  # sums of these stay within 64 bits
 
 
@@ -112,7 +111,8 @@ def microseconds(value: Any) -> int | None:
         except ValueError:
             return None
     if isinstance(value, datetime):
-        return round((value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1e6)
+        seconds = value.timestamp() if value.tzinfo else (value - _NAIVE_EPOCH).total_seconds()
+        return round(seconds * 1e6)
     epoch = number(value)
     if epoch is None or not 0 < epoch < 1e20:
         return None

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from evalkit.readers.carried import one_per_scorer
 from evalkit.readers.formats import Format
-from evalkit.readers.messages import packed
+from evalkit.readers.messages import Packer
 from evalkit.readers.messages.values import Record
 from evalkit.readers.passes import each_group
 from evalkit.readers.source import Source
@@ -48,7 +48,9 @@ def span_format(
         return each_group(spans, _TRACE_ID, convert, guard, eager=streams and len(sources) == 1)
 
     def read_together(sources: list[Source]) -> Iterator[Table]:
-        return packed(sorted(each_trace(sources, _row), key=lambda row: row["started_at"] or 0))
+        packer = Packer()
+        rows = each_trace(sources, lambda spans: packer.add(_row(spans)))
+        return packer.tables(sorted(rows, key=lambda row: row["started_at"] or 0))
 
     def scores(source: Source) -> Iterator[Record]:
         return chain.from_iterable(each_trace([source], _scores))

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evalkit.stats.concordance import kendall_tau
 from evalkit.stats.confusion import Codes, Estimate, Flags, all_apart, dot
 from evalkit.stats.intervals import Floats, effective_size, wilson
 
-_TABLE_CELLS = 250_000
 _PADDING = 0.25  # the squared error of one unit that is half wrong
 
 
@@ -31,6 +31,14 @@ class Levels(NamedTuple):
     def ranks(self) -> Floats:
         """Ranks scaled to lie between 0 and 1, ties sharing their mean."""
         return _share_below(np.bincount(self.codes))[self.codes]
+
+    def coarsened(self, good: Flags) -> "Levels":
+        """Neighbouring levels that hold one class only, as one. No subset's AUC changes."""
+        held = np.zeros((2, len(self.values)), bool)
+        held[good.astype(np.intp), self.codes] = True
+        starts = np.ones(len(self.values), bool)
+        starts[1:] = (held[:, 1:] != held[:, :-1]).any(axis=0) | held[:, 1:].all(axis=0)
+        return Levels(self.values[starts], (starts.cumsum() - 1)[self.codes])
 
 
 def _share_below(counts: NDArray[Any]) -> Floats:
@@ -59,7 +67,7 @@ def auc_influence(levels: Levels, good: Flags, weights: Floats | None = None) ->
     beats, beaten_by = _share_below(bad_at), 1 - _share_below(good_at)
     value = min(dot(beats, good_at.astype(float)) / float(good_at.sum()), 1.0)
     parts = np.concatenate([(beaten_by - value) / bad_at.sum(), (beats - value) / good_at.sum()])
-    rows = parts[cells]
+    rows = parts.take(cells)
     return Influence(value, rows if weights is None else rows * weights)
 
 
@@ -135,30 +143,22 @@ def paired_difference(
 def pearson(x: Floats, y: Floats) -> float:
     if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
         return np.nan
-    x, y = x - x.mean(), y - y.mean()
-    return float(np.clip(dot(x, y) / np.sqrt(dot(x, x) * dot(y, y)), -1, 1))
+    return _cosine(x - x.mean(), y - y.mean())
+
+
+def _cosine(x: Floats, y: Floats) -> float:
+    return min(max(float(dot(x, y) / np.sqrt(dot(x, x) * dot(y, y))), -1.0), 1.0)
 
 
 def correlations(x: Levels, y: Levels) -> tuple[float, float, float]:
     """Pearson's r, Spearman's rho and Kendall's tau-b; NaN where either side is constant."""
-    linear = pearson(x.values[x.codes], y.values[y.codes])
-    if np.isnan(linear):
+    counts = [np.bincount(side.codes) for side in (x, y)]
+    if any(each.max(initial=0) == len(x.codes) for each in counts):
         return np.nan, np.nan, np.nan
-    return linear, pearson(x.ranks(), y.ranks()), _kendall(x, y)
-
-
-def _kendall(x: Levels, y: Levels) -> float:
-    x, y = sorted((x, y), key=lambda side: len(side.values))
-    rows, columns, n = len(x.values), len(y.values), len(x.codes)
-    if rows * columns > max(_TABLE_CELLS, 12 * n):
-        from scipy.stats import kendalltau
-
-        return float(kendalltau(x.codes, y.codes, method="asymptotic").statistic)
-    table = np.bincount(x.codes * columns + y.codes, minlength=rows * columns).reshape(rows, -1)
-    earlier, balance = np.zeros(columns, np.int64), 0
-    for counts in table:
-        running = earlier.cumsum()
-        balance += int(counts @ (2 * running - earlier - running[-1]))
-        earlier += counts
-    untied = [(n * n - float(np.square(table.sum(axis=axis)).sum())) / 2 for axis in (0, 1)]
-    return float(balance / np.sqrt(untied[0] * untied[1]))
+    values = [side.values.take(side.codes) for side in (x, y)]
+    ranks = [_share_below(n).take(side.codes) for side, n in zip((x, y), counts, strict=True)]
+    for column in values:
+        column -= column.mean()
+    for column in ranks:
+        column -= 0.5
+    return _cosine(*values), _cosine(*ranks), kendall_tau(x.codes, y.codes, *counts)

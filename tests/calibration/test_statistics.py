@@ -110,6 +110,32 @@ def test_correlations_match_scipy(n, step):
     assert ranking.correlations(Levels.of(x), Levels.of(y)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("n", [2, 47, 48, 49, 97, 256, 257, 5000, 70_000])
+@pytest.mark.parametrize("shares", [(9, 9), (9, 0.5), (0.3, 0.3), (0.01, 9), (0.01, 0.01)])
+def test_rank_correlations_match_scipy_with_any_ties_and_gaps(n, shares):
+    rng = np.random.default_rng(n)
+    common = rng.random(n + 5)
+    x, y = (np.round((common + rng.random(n + 5)) * max(n * share, 9)) for share in shares)
+    x[:2], y[:2] = (0, 1), (1, 0)
+    kept = np.arange(n)
+    expected = [test(x[kept], y[kept]).statistic for test in (stats.spearmanr, stats.kendalltau)]
+    found = ranking.correlations(Levels.of(x).take(kept), Levels.of(y).take(kept))
+    assert found[1:] == pytest.approx(expected, abs=1e-12)
+
+
+@given(st.lists(st.tuples(st.integers(0, 12), st.booleans(), st.booleans())))
+def test_coarsened_levels_give_any_subset_the_same_auc(rows):
+    rows = [(3, True, True), (5, False, True), *rows]
+    scores, good, kept = map(np.array, zip(*rows, strict=True))
+    levels = Levels.of(scores.astype(float))
+    fine, coarse = (
+        ranking.auc_influence(one.take(kept), good[kept])
+        for one in (levels, levels.coarsened(good))
+    )
+    assert coarse.value == pytest.approx(metrics.roc_auc_score(good[kept], scores[kept]))
+    assert coarse.rows == pytest.approx(fine.rows)
+
+
 @pytest.mark.parametrize(("step", "level"), [(1.0, "nominal"), (0.25, "interval")])
 def test_alpha_matches_krippendorff(step, level):
     votes, _ = draw(200, step=step, strengths=(2, 2, 1), errors=0.3)

@@ -23,6 +23,7 @@ from evalkit.stats.sweep import Sweep, held_out_metrics, least_cost
 Row = dict[str, Any]
 
 _THREADS_FROM = 20_000  # traces
+_COARSENING_PAYS_FROM = 5  # scorers
 _FEWEST_TO_TEST = 4
 _PAIRS = ("pearson", "spearman", "kendall", "agreement", "kappa")
 _TESTS = ("delta", "low", "high", "p_value")
@@ -136,27 +137,34 @@ def paired_tests(columns: list[Column], wide: Wide, ratings: bool) -> pl.DataFra
     """Whether one scorer follows the labels better than another, on the traces that both scored."""
     known = np.flatnonzero(~np.isnan(wide.labels))
     labels, all_samples = Levels.of(wide.labels[known]), wide.samples[known]
-    sides = [(one.info.name, one.ok[known], one.levels.take(known)) for one in columns]
     all_good, all_weights = wide.labels[known] == 1, some(wide.weights, known)
+    all_labels: Any = labels.codes if ratings else all_good
+
+    def side(column: Column) -> tuple[str, Flags, Levels]:
+        levels = column.levels.take(known)
+        if not ratings and len(columns) >= _COARSENING_PAYS_FROM:
+            levels = levels.coarsened(all_good)
+        return column.info.name, column.ok[known], levels
 
     def test(pair: tuple[tuple[str, Flags, Levels], ...]) -> tuple[Any, ...]:
         (a, a_ok, a_levels), (b, b_ok, b_levels) = pair
         both = a_ok & b_ok
-        truth, samples, n = labels.take(both), all_samples[both], int(np.count_nonzero(both))
-        if n < _FEWEST_TO_TEST or truth.codes.min() == truth.codes.max():
+        truth, samples, n = all_labels[both], all_samples[both], int(np.count_nonzero(both))
+        if n < _FEWEST_TO_TEST or (truth == truth[0]).all():
             return a, b, n, None, None, None, None
         scored = [a_levels.take(both), b_levels.take(both)]
         if ratings:
-            found = [ranking.correlation_influence(one.ranks(), truth.ranks()) for one in scored]
+            given = Levels(labels.values, truth).ranks()
+            found = [ranking.correlation_influence(one.ranks(), given) for one in scored]
             sizes = np.array([np.count_nonzero(np.bincount(samples))], float)
         else:
-            good, weights = all_good[both], some(all_weights, both)
-            found = [ranking.auc_influence(one, good, weights) for one in scored]
-            sizes = ranking.class_sizes(good, samples, weights)
+            weights = some(all_weights, both)
+            found = [ranking.auc_influence(one, truth, weights) for one in scored]
+            sizes = ranking.class_sizes(truth, samples, weights)
         difference, p_value = ranking.paired_difference(found[0], found[1], samples, sizes)
         return a, b, n, *difference, p_value
 
-    table = _pair_table(each(test, list(combinations(sides, 2)), wide), _TESTS)
+    table = _pair_table(each(test, list(combinations(each(side, columns, wide), 2)), wide), _TESTS)
     return table.with_columns(p_holm=pl.Series(holm(table["p_value"].to_numpy()), nan_to_null=True))
 
 

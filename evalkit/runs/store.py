@@ -17,7 +17,7 @@ from evalkit.runs.database import transaction
 from evalkit.runs.queries import Filters, Selection, microseconds
 from evalkit.runs.redaction import redacted
 from evalkit.runs.rescoring import score_missing
-from evalkit.runs.tables import from_rows, to_rows
+from evalkit.runs.tables import Schema, from_rows, to_rows
 from evalkit.runs.values import as_json
 from evalkit.scoring.job import as_scorers
 from evalkit.scoring.protocol import Scorer
@@ -62,19 +62,17 @@ class Store:
 
     def runs(self) -> pl.DataFrame:
         """One row per run, oldest first. `finished_at` is null unless a `run` came to its end."""
-        rows = self._fetch(
-            """SELECT run, started_at, finished_at, dataset_version, variants, trials,
+        query = """SELECT run, started_at, finished_at, dataset_version, variants, trials,
                 (SELECT count(*) FROM traces t
                  WHERE t.run = runs.run AND parent_id IS NULL AND NOT superseded), dropped, '{}'
             FROM runs ORDER BY rowid"""
-        )
-        return from_rows(rows, _RUN)
+        return self._frame(query, (), _RUN)
 
     def traces(self, **filters: Unpack[Filters]) -> pl.DataFrame:
         """The traces frame, with a `run` column, in the order stored."""
         where, parameters = Selection(**filters).sql()
         query = f"SELECT {', '.join(_TRACE)}, extra FROM traces t WHERE {where} ORDER BY rowid"
-        return from_rows(self._fetch(query, parameters), _TRACE)
+        return self._frame(query, parameters, _TRACE)
 
     def scores(self, **filters: Unpack[Filters]) -> pl.DataFrame:
         """The scores frame, with a `run` column: the latest score of each trace and scorer."""
@@ -84,7 +82,7 @@ class Store:
         source["run_failed"] = "coalesce(trim(t.error, char(9, 10, 13, 32)), '') != ''"
         query = f"""SELECT {", ".join(source.values())}, s.extra
             FROM traces t JOIN scores s USING (trace_id) WHERE {where} ORDER BY t.rowid, s.rowid"""
-        return from_rows(self._fetch(query, parameters), schema)
+        return self._frame(query, parameters, schema)
 
     def labels(self, **filters: Unpack[Filters]) -> pl.DataFrame:
         """The labels frame: the latest label of each trace and rater."""
@@ -93,7 +91,7 @@ class Store:
             '{{}}' FROM labels l LEFT JOIN traces t USING (trace_id)
             WHERE {where} ORDER BY l.rowid"""
         schema = {**LABELS, "label": pl.Float64(), "is_rating": pl.Boolean()}
-        labels = from_rows(self._fetch(query, parameters), schema)
+        labels = self._frame(query, parameters, schema)
         if labels["is_rating"].n_unique() > 1:
             raise DataError(
                 f"{self.path} holds both pass/fail labels and ratings. Read one `run=` at a time."
@@ -221,6 +219,10 @@ class Store:
     def _held(self, trace_ids: Sequence[str]) -> set[str]:
         query = "SELECT trace_id FROM traces WHERE trace_id IN (SELECT value FROM json_each(?))"
         return {row[0] for row in self._fetch(query, [as_json(trace_ids)])}
+
+    def _frame(self, query: str, parameters: Sequence[Any], schema: Schema) -> pl.DataFrame:
+        with transaction(self.path) as db:
+            return from_rows(db.execute(query, parameters), schema)
 
     def _fetch(self, query: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         with transaction(self.path) as db:

@@ -1,6 +1,7 @@
 """Frames to the store's rows, and back."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -11,6 +12,8 @@ from evalkit.runs.redaction import redacted
 from evalkit.runs.values import as_text
 
 Schema = Mapping[str, pl.DataType]
+
+_ROWS_AT_ONCE = 2000
 
 
 def to_rows(frame: pl.DataFrame, schema: Schema) -> Iterator[tuple[Any, ...]]:
@@ -39,23 +42,27 @@ def _stored(name: str, dtype: pl.DataType) -> pl.Expr:
     return column.to_physical()
 
 
-def from_rows(rows: Sequence[tuple[Any, ...]], schema: Schema) -> pl.DataFrame:
-    """The inverse of `to_rows`."""
-    *values, extra = zip(*rows, strict=True) if rows else [()] * (len(schema) + 1)
-    columns = [
-        _column(name, column, dtype)
-        for (name, dtype), column in zip(schema.items(), values, strict=True)
-    ]
-    others = user_columns(msgspec.json.Decoder().decode_lines("\n".join(extra)))
-    return pl.DataFrame([*columns, *(column for column in others if column.name not in schema)])
+def from_rows(rows: Iterable[tuple[Any, ...]], schema: Schema) -> pl.DataFrame:
+    """The inverse of `to_rows`. Few rows at a time are Python objects."""
+    flat = {name: _stored_type(dtype) for name, dtype in schema.items()}
+    parts, extra, rows = [pl.DataFrame(schema=flat)], list[str](), iter(rows)
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        *values, others = zip(*batch, strict=True)
+        parts.append(pl.DataFrame(list(map(pl.Series, flat, values, flat.values()))))
+        extra.append("\n".join(others))
+    frame = pl.concat(parts).with_columns(
+        pl.col(name).str.json_decode(dtype) if dtype == pl.List else pl.col(name).cast(dtype)
+        for name, dtype in schema.items()
+        if dtype != flat[name]
+    )
+    own = user_columns(msgspec.json.Decoder().decode_lines("\n".join(extra)))
+    return frame.hstack([column for column in own if column.name not in schema])
 
 
-def _column(name: str, values: Sequence[Any], dtype: pl.DataType) -> pl.Series:
+def _stored_type(dtype: pl.DataType) -> pl.DataType:
     if isinstance(dtype, pl.List):
-        return pl.Series(name, values, pl.String).str.json_decode(dtype)
-    if dtype in (pl.Boolean, pl.Datetime):
-        return pl.Series(name, values, pl.Int64).cast(dtype)
-    return pl.Series(name, values, dtype)
+        return pl.String()
+    return pl.Int64() if dtype in (pl.Boolean, pl.Datetime) else dtype
 
 
 def user_columns(records: Sequence[Mapping[str, Any]]) -> list[pl.Series]:

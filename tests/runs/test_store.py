@@ -68,6 +68,15 @@ def test_any_text_survives(tmp_path_factory, context, output):
     assert_frame_equal(store.traces().drop("run"), added)
 
 
+def test_many_rows_come_back_in_order_with_a_column_that_starts_late(store):
+    given = pl.select(trace_id=pl.int_range(4500).cast(pl.String), output=pl.lit("a"))
+    store.add_traces(given.head(4400))
+    store.add_traces(given.tail(100).with_columns(topic=7, context=pl.lit(["b"])))
+    found = store.traces()
+    assert found["trace_id"].equals(given["trace_id"])
+    assert found.select("topic", "context").rows() == [(None, None)] * 4400 + [(7, ["b"])] * 100
+
+
 def test_a_column_whose_type_differs_between_runs_becomes_text(store):
     store.add_traces(traces(1, "a", level=1, size=1))
     store.add_traces(traces(1, "b", level=["x"], size=2.5))

@@ -22,12 +22,16 @@ def is_frame(value: object) -> bool:
 
 
 def to_polars(
-    frame: Frame, argument: str = "frame", only: Collection[str] | None = None
+    frame: Frame,
+    argument: str = "frame",
+    only: Collection[str] | None = None,
+    outline: bool = False,
 ) -> pl.DataFrame:
     """Return `frame` as polars. `argument` names it in errors.
 
     A named pandas index becomes a column, and NaN becomes null. `only` names the columns that
-    the caller will use, so that pandas' others need not be converted.
+    the caller will use, so that pandas' others need not be converted. With `outline` it needs no
+    tool call's id, arguments or result, which may then be left null.
     """
     if isinstance(frame, pl.DataFrame):
         return frame
@@ -36,7 +40,7 @@ def to_polars(
     if is_pandas(frame):
         from evalkit.frames.pandas_frames import from_pandas
 
-        return from_pandas(frame, argument, only)
+        return from_pandas(frame, argument, only, outline)
     raise ArgumentError(
         f"`{argument}` must be a polars or pandas DataFrame, not {type(frame).__name__}."
     )

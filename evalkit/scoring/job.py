@@ -94,7 +94,8 @@ class Job:
         """Conform `traces`, and refuse scorers that could not score any of them."""
         if isinstance(traces, str | os.PathLike | list):
             raise ArgumentError("`traces` must be a DataFrame. Pass it through read_traces first.")
-        given = to_polars(traces, "traces", self._columns_used(traces))
+        used = self._columns_used(traces)
+        given = to_polars(traces, "traces", used, used is not None and self._outline_will_do)
         require_columns(given, self.keep, "traces")
         if self.strict:
             check_columns(self.scorers, given.columns)
@@ -166,6 +167,15 @@ class Job:
     def _is_row_by_row(self) -> bool:
         """Users' code may look at any column or row, and may not be safe to run on threads."""
         return all(part.is_self_contained and part.condition is None for part in self._parts())
+
+    @property
+    def _outline_will_do(self) -> bool:
+        """Whether the names and outcomes of tool calls are all that is wanted of them."""
+        calls = {"tool_calls", "expected_tools"}
+        return calls.isdisjoint(self.keep) and all(
+            part.ignores_call_details or calls.isdisjoint([*part.needs, *part.reads])
+            for part in self._parts()
+        )
 
     def _layout(self, most: int) -> Layout:
         return Layout(self.scorers, self.versions, self.keep, most)

@@ -78,6 +78,11 @@ class Scorer:
         """Other columns that the frame must have. Nulls in them are the scorer's business."""
         return ()
 
+    @property
+    def ignores_call_details(self) -> bool:
+        """Whether it reads no tool call's id, arguments or result."""
+        return False
+
     def settings(self) -> Mapping[str, Any]:
         """What shapes the score, and so `version`. By default, every field of the subclass."""
         common = {field.name for field in fields(Scorer)}

@@ -96,6 +96,10 @@ class _AlignedRule(ToolRule):
     def needs(self) -> tuple[Need, ...]:
         return ("expected_tools", "tool_calls")
 
+    @property
+    def ignores_call_details(self) -> bool:
+        return not self.args
+
     def rate(self, alignment: Alignment) -> Array:
         raise NotImplementedError
 

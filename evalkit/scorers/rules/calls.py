@@ -116,3 +116,7 @@ class ToolRule(Rule):
     @property
     def needs(self) -> tuple[Need, ...]:
         return ("tool_calls",)
+
+    @property
+    def ignores_call_details(self) -> bool:
+        return True

@@ -65,6 +65,10 @@ class Constraints(Rule):
         return ("tool_calls",) if self.must_use_tool or self.must_not_use_tool else ()
 
     @property
+    def ignores_call_details(self) -> bool:
+        return True
+
+    @property
     def reads(self) -> tuple[str, ...]:
         on_length = self.min_length is not None or self.max_length is not None
         return ("output",) if self.must_contain or self.must_not_contain or on_length else ()

@@ -47,6 +47,18 @@ def test_records_that_come_late_join_their_trace(name, shuffled, tmp_path):
     assert ek.read_traces(path).sort("trace_id").equals(expected)
 
 
+def test_a_broken_line_among_scattered_ones_is_named_and_costs_only_itself(tmp_path):
+    path = write("mastra", [made_up(n) for n in range(4 * OPEN_GROUPS)], tmp_path / "export.jsonl")
+    expected = ek.read_traces(path).sort("trace_id")
+    lines = path.read_bytes().splitlines(keepends=True)
+    lines = [*lines[::2], *lines[1::2]]
+    lines[40] = lines[40].replace(b'"role"', b'"cost": NaN, "role"', 1)
+    lines.insert(50, lines[0].replace(b'"text"', b'"\xff"', 1))
+    path.write_bytes(b"".join(lines))
+    with pytest.warns(ek.EvalkitWarning, match="line 51: the bytes are not UTF-8"):
+        assert ek.read_traces(path, on_error="skip").sort("trace_id").equals(expected)
+
+
 def test_a_mastra_score_after_its_thread_takes_the_turn(tmp_path):
     path = write("mastra", [made_up(n) for n in range(2 * OPEN_GROUPS)], tmp_path / "export.jsonl")
     asked, answered, *_ = map(json.loads, path.read_bytes().splitlines())

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
@@ -79,6 +80,8 @@ def test_samples_go_by_all_the_user_turns():
         ("['a' 'b'\n 'c']", ["a", "b", "c"]),
         ("['a\\x01' 'b']", ["a\x01", "b"]),
         ("[]", []),
+        ('["a", 2]', ['["a", 2]']),
+        ('["\\ud83d\\ude00", "\\ud83d"]', ["😀", "\ufffd"]),
         ("[1, 2]", ["[1, 2]"]),
         ("['tis the season", ["['tis the season"]),
         ("['a', __import__('os').getpid()]", ["['a', __import__('os').getpid()]"]),
@@ -91,6 +94,12 @@ def test_lists_written_as_text(text, items):
 @given(st.lists(st.text(st.sampled_from("ab'\"\\n, \n[]\x01中"))))
 def test_any_list_that_python_prints_reads_back(items):
     assert conformed(context=[repr(items)])["context"].to_list() == [items]
+
+
+@given(st.lists(st.text(st.sampled_from("a'\"\\/u, \n[]\0中😀"))), st.booleans())
+def test_any_json_list_reads_back(items, escaped):
+    cells = [json.dumps(items, ensure_ascii=escaped), None]
+    assert conformed(context=cells)["context"].to_list() == [items, None]
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ They become columns a few rows at a time, while they are still in the processor'
 next rows reuse their memory. This halves the cost of building the columns.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import polars as pl
 
@@ -50,10 +51,10 @@ class Packer:
         rows, self._waiting = self._waiting, []
         for place, row in enumerate(rows, len(self._counts["messages"])):
             row[_PLACE] = place
-        for name, fields in zip(PACKED, (_message_fields, _call_fields), strict=True):
+        for name in PACKED:
             lists = [row.pop(name, None) for row in rows]
             self._counts[name] += lengths(lists)
-            self._parts[name].append(fields(flatten(lists)))
+            self._parts[name].append(_FIELDS[name](flatten(lists)))
 
 
 def packed(rows: Iterable[Record], size: int = _ROWS_A_TABLE) -> Iterator[Table]:
@@ -79,6 +80,12 @@ def _call_fields(calls: list[Call]) -> dict[str, pl.Series]:
         "answered": pl.Series([call.answered for call in calls], dtype=pl.Boolean),
         "is_error": pl.Series([call.is_error for call in calls], dtype=pl.Boolean),
     }
+
+
+_FIELDS: dict[str, Callable[[list[Any]], dict[str, pl.Series]]] = {
+    "messages": _message_fields,
+    "tool_calls": _call_fields,
+}
 
 
 def _lists(parts: list[dict[str, pl.Series]], counts: list[int | None]) -> pl.Series:

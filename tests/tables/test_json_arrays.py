@@ -1,0 +1,37 @@
+"""A top-level array is decoded a batch at a time."""
+
+import json
+
+import pytest
+
+import evalkit as ek
+from evalkit.readers import source
+
+ROWS = [{"input": f"问题 {n}", "output": "a" * (n % 50), "cost_usd": n / 8} for n in range(300)]
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 2000)
+
+
+def saved(rows, folder):
+    path = folder / "traces.json"
+    path.write_text(json.dumps(rows, indent=1, ensure_ascii=False), encoding="utf-8")
+    return path
+
+
+def test_batches_give_the_frame_of_the_whole(tmp_path):
+    rows = [*ROWS, {"input": "last", "output": "b", "topic": "late"}]
+    assert ek.read_traces(saved(rows, tmp_path)).equals(ek.read_traces(rows))
+
+
+@pytest.mark.parametrize(
+    ("fault", "problem"), [(b'"cost_usd": "dear"', "dear"), (b'"cost_usd": "\xff"', "not UTF-8")]
+)
+def test_a_fault_in_a_later_batch_names_its_line(fault, problem, tmp_path):
+    path = saved(ROWS, tmp_path)
+    path.write_bytes(path.read_bytes().replace(b'"cost_usd": 25.0', fault))
+    with pytest.warns(ek.EvalkitWarning, match=f"line {2 + 5 * 200}: .*{problem}"):
+        found = ek.read_traces(path, on_error="skip")
+    assert found.equals(ek.read_traces(ROWS[:200] + ROWS[201:]))

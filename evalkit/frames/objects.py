@@ -56,17 +56,27 @@ def lengths(rows: Sequence[Sequence[Any] | None]) -> list[int | None]:
     return [None if row is None else len(row) for row in rows]
 
 
-def cut(items: pl.Series, counts: Sequence[int | None]) -> pl.Series:
+def cut(items: pl.Series, counts: Sequence[int | None] | pl.Series) -> pl.Series:
     """Lists that take `counts` of `items` in turn."""
     import pyarrow as pa  # polars can't make lists from offsets, which copies nothing
 
-    sizes = pl.Series([0, *counts], dtype=pl.Int64)
+    sizes = pl.Series([0]).append(pl.Series(counts, dtype=pl.Int64)).rechunk()
     lists = pa.LargeListArray.from_arrays(
         sizes.fill_null(0).cum_sum().to_arrow(),
         items.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()),
         mask=sizes[1:].is_null().to_arrow() if sizes.has_nulls() else None,
     )
     return pl.Series(lists)
+
+
+def dictionary_encoded(cells: pl.Series) -> Any:
+    """Arrow's array of the distinct values, with each cell's position among them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    array = cells.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    # Arrow's own pool would hold on to tens of megabytes for each thread.
+    return pc.dictionary_encode(array, memory_pool=pa.system_memory_pool())
 
 
 def flatten(rows: Sequence[Sequence[Any] | None]) -> list[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from evalkit.frames.objects import dictionary_encoded
 from evalkit.frames.schemas import JUDGE_COLUMNS
 from evalkit.scoring.protocol import Rule, Scorer
 
@@ -31,7 +32,7 @@ def _encoded(part: Scorer, outcome: pl.DataFrame, weight: float) -> pl.Series:
     if isinstance(part, Rule) and part.is_self_contained:  # at its best, it has nothing to add
         reason = reason.set(pl.Series(score.to_numpy() == float(part.higher_is_better)), None)
     entries = pl.DataFrame([score, reason]).rechunk()
-    coded = entries.hash_rows().rechunk().to_arrow().dictionary_encode()
+    coded = dictionary_encoded(entries.hash_rows())
     code = np.frombuffer(coded.buffers()[1], np.uint32, len(coded))
     example = np.empty(len(coded.dictionary), np.uint32)
     example[code] = np.arange(len(code))

@@ -35,11 +35,14 @@ def _one_by_one(texts: pl.Series, ignore_case: bool) -> pl.Series:
 
 
 def _by_character(texts: pl.Series, ignore_case: bool) -> pl.Series:
+    import pyarrow as pa
     import pyarrow.compute as pc
 
     array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     characters = _unusual_characters(np.frombuffer(array.buffers()[2], np.uint8))
-    folded = pl.Series(pc.ascii_lower(array)) if ignore_case else texts.alias("")
+    folded = texts.alias("")
+    if ignore_case:
+        folded = pl.Series(pc.ascii_lower(array, memory_pool=pa.system_memory_pool()))
     if changes := {c: new for c in characters if (new := fold_text(c, ignore_case)) != c}:
         folded = folded.str.replace_many(changes)
     if joining := list(filter(_joins_previous, characters)):

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from evalkit.frames.objects import dictionary_encoded
+
 Array: TypeAlias = np.ndarray[Any, Any]
 
 _CODE_BITS = 42  # room for two code points; the rest of 64 bits holds a side and a block's rows
@@ -22,7 +24,7 @@ def encode(texts: pl.Series) -> tuple[pl.Series, Array]:
     """The distinct texts of a column without nulls, and each text's position among them."""
     if not len(texts):
         return texts, np.zeros(0, np.int32)
-    coded = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()).dictionary_encode()
+    coded = dictionary_encoded(texts)
     return pl.Series(coded.dictionary), np.frombuffer(coded.buffers()[1], np.int32, len(texts))
 
 

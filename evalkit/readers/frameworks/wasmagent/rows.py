@@ -8,7 +8,8 @@ from evalkit.frames.lists import as_items
 from evalkit.readers.events.event import is_event, to_event
 from evalkit.readers.events.gathering import Gathered
 from evalkit.readers.events.rows import Rows, gather, gather_range
-from evalkit.readers.frameworks.wasmagent.columns import own_cells, run_table
+from evalkit.readers.frameworks.wasmagent.columns import run_table
+from evalkit.readers.frameworks.wasmagent.lines import Lines
 from evalkit.readers.json_records import Record
 from evalkit.readers.parallel import helpers_for, ordered_map
 from evalkit.readers.ranges import RANGE_BYTES, ranges_of, read_range
@@ -45,7 +46,7 @@ def read_rows(source: Source) -> Iterator[Table]:
 def _table(rows: Rows | None, first_line: int) -> Table | None:
     if rows is not None and rows.height:
         with suppress(UnicodeError, RecursionError):
-            own = {name: own_cells(data) for name, data in rows.own.items()}
+            own = {name: Lines(data).cells() for name, data in rows.own.items()}
             return run_table(rows.runs, own, range(first_line, first_line + rows.height))
     return None
 

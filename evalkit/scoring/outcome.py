@@ -36,7 +36,7 @@ def spread(outcome: pl.DataFrame, mask: pl.Series) -> pl.DataFrame:
     if outcome.height == len(mask):
         return outcome
     places = pl.select(pl.when(mask).then(mask.cum_sum() - 1)).to_series()
-    return outcome.select(pl.all().gather(places))
+    return outcome[places]
 
 
 def checked(outcome: pl.DataFrame, length: int, scorer: str) -> pl.DataFrame:

@@ -37,7 +37,7 @@ def _encoded(part: Scorer, outcome: pl.DataFrame, weight: float) -> pl.Series:
     example = np.empty(len(coded.dictionary), np.uint32)
     example[code] = np.arange(len(code))
     entry = pl.struct(part=pl.lit(part.name), score="score", weight=pl.lit(weight), reason="reason")
-    return entries[example].select(entry.struct.json_encode()).to_series().gather(code)
+    return entries[example].select(entry.struct.json_encode()).to_series()[code]
 
 
 def judge_usage(outcomes: Sequence[pl.DataFrame]) -> list[pl.Expr]:

@@ -35,7 +35,7 @@ class Rows:
         traces = self._evaluation.traces
         if name not in traces.columns and name in TRACES:
             return pl.Series(name, dtype=TRACES[name]).extend_constant(None, len(self))
-        return traces[name] if self.positions is None else traces[name].gather(self.positions)
+        return traces[name] if self.positions is None else traces[name][self.positions]
 
     @property
     def columns(self) -> list[str]:

@@ -15,9 +15,14 @@ _MOST_NAMED = 8
 
 def flatten(lists: pl.Series) -> tuple[Array, pl.Series]:
     """The row number of each item of a list column, and the items."""
-    lengths = lists.list.len().fill_null(0).to_numpy()
+    lengths = _lengths(lists)
     items = lists.explode(empty_as_null=False, keep_nulls=False)
     return np.repeat(np.arange(len(lists)), lengths), items
+
+
+def _lengths(lists: pl.Series) -> Array:
+    lengths = lists.list.len()
+    return (lengths.fill_null(0) if lengths.has_nulls() else lengths).to_numpy()
 
 
 def encode(texts: pl.Series) -> tuple[pl.Series, Array]:
@@ -94,7 +99,7 @@ def listed(row: Array, code: Array, names: pl.Series, rows: int) -> pl.Series:
     if len(several := np.flatnonzero(counts > 1)):
         place[several] = len(names) + 1 + np.arange(len(several))
         texts.append(_joined(names, code, starts[several], counts[several]))
-    return pl.concat(texts, rechunk=True).gather(place.astype(np.uint32))
+    return pl.concat(texts, rechunk=True)[place.astype(np.uint32)]
 
 
 def _joined(names: pl.Series, code: Array, starts: Array, counts: Array) -> pl.Series:

@@ -1,8 +1,6 @@
 """Column by column between pandas and polars. Only `boundary` imports this, on first use."""
 
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from itertools import chain
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,11 +9,11 @@ import polars as pl
 import pyarrow as pa
 
 from evalkit.errors import DataError
-from evalkit.frames.objects import nest, to_series
+from evalkit.frames.objects import to_series
+from evalkit.frames.pandas_lists import LIST_TYPES, from_lists
 from evalkit.frames.schemas import TRACES
 
-_CALLS = ("tool_calls", "expected_tools")
-_DETAILS = ("id", "args", "result")
+_PLAIN = (pl.String, pl.Float64, pl.Int64, pl.Boolean, pl.Datetime)
 
 
 def from_pandas(
@@ -39,12 +37,33 @@ def to_pandas(frame: pl.DataFrame) -> Any:
 
     Nested columns hold Python objects, as pandas can't read its own Parquet of Arrow-backed ones.
     """
-    result = frame.to_pandas()
-    for cells in frame:
-        if cells.has_nulls() and (cells.dtype.is_integer() or cells.dtype == pl.Boolean):
-            masked = pd.BooleanDtype() if cells.dtype == pl.Boolean else pd.Int64Dtype()
-            result[cells.name] = masked.__from_arrow__(cells.to_arrow())
+    gapped = [cells for cells in frame if cells.has_nulls() and _is_whole(cells.dtype)]
+    plain = frame.clone()
+    for cells in gapped:
+        plain.drop_in_place(cells.name)
+    if plain.width and all(dtype in _PLAIN for dtype in plain.dtypes):
+        # This takes half the time of polars' own way, which first copies all into one chunk.
+        table = plain.to_arrow(compat_level=pl.CompatLevel.newest())
+        result = pa.table(list(map(_without_views, table.columns)), plain.columns).to_pandas()
+    else:
+        result = plain.to_pandas()
+    for cells in gapped:
+        masked = pd.BooleanDtype() if cells.dtype == pl.Boolean else pd.Int64Dtype()
+        place = frame.get_column_index(cells.name)
+        result.insert(place, cells.name, masked.__from_arrow__(cells.to_arrow()))
     return result
+
+
+def _without_views(cells: Any) -> Any:
+    if cells.type != pa.string_view():
+        return cells
+    if cells.null_count == len(cells):
+        return pa.nulls(len(cells), pa.large_string())
+    return cells.cast(pa.large_string())
+
+
+def _is_whole(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() or dtype == pl.Boolean
 
 
 def _name(label: Any) -> str:
@@ -68,44 +87,13 @@ def _column(name: str, cells: Any, outline: bool = False) -> pl.Series:
 
 
 def _objects(name: str, cells: Any, outline: bool = False) -> pl.Series:
-    absent = pd.isna(cells)
-    dtype = TRACES.get(name, pl.String)
-    if absent.all():
-        return pl.Series(dtype=dtype).clear(len(cells))
-    cells = np.where(absent, None, cells) if absent.any() else cells
-    filled = cells[~absent]
-    with suppress(pa.ArrowException, TypeError, ValueError):
-        if (lists := _lists(dtype, cells, filled, outline and name in _CALLS)) is not None:
-            return lists
-    return to_series(name, cells.tolist())
-
-
-def _lists(dtype: Any, cells: Any, filled: Any, outline: bool) -> pl.Series | None:
-    """A quick way for lists of text, and for messages and calls that have just our fields."""
-    kinds = set(map(type, filled))
-    if not kinds <= {np.ndarray, list}:
-        return None
-    if not (isinstance(dtype, pl.List) and isinstance(dtype.inner, pl.Struct)):
-        return pl.Series(pa.array(cells, pa.large_list(pa.string_view())))
-    fields = dtype.inner.to_schema()
-    sample = filled[:: len(filled) // 100 + 1]
-    if {tuple(each) for row in sample for each in row if each is not None} != {tuple(fields)}:
-        return None
-    items = list(chain.from_iterable(filled)) if list in kinds else np.concatenate(filled)
-    if outline and (calls := _outlined(items, fields)) is not None:
-        return nest(calls, cells)
-    # Arrays come from one Arrow type, so a sample speaks for all of them. Lists may hold anything.
-    return None if list in kinds else nest(_structs(items, fields), cells)
-
-
-def _outlined(items: Any, fields: Mapping[str, Any]) -> pl.Series | None:
-    """Calls without their details, unless a gap suggests that some have other keys."""
-    calls = _structs(items, {key: fields[key] for key in fields if key not in _DETAILS})
-    if any(field.has_nulls() for field in calls.struct.unnest() if field.name != "is_error"):
-        return None
-    return calls.cast(pl.Struct(fields), strict=False)
-
-
-def _structs(items: Any, fields: Mapping[str, Any]) -> pl.Series:
-    types = {key: pa.string_view() if t == pl.String else pa.bool_() for key, t in fields.items()}
-    return pl.Series(pa.array(items, pa.struct(types)))
+    filled, kinds = cells, set(map(type, cells))
+    if not kinds <= LIST_TYPES and (absent := pd.isna(cells)).any():
+        cells, filled = np.where(absent, None, cells), cells[~absent]
+        kinds = set(map(type, filled))
+    if not kinds:
+        return pl.Series(dtype=TRACES.get(name, pl.String)).clear(len(cells))
+    lists = None
+    if kinds <= LIST_TYPES:
+        lists = from_lists(name, cells, filled, all_arrays=list not in kinds, outline=outline)
+    return to_series(name, cells.tolist()) if lists is None else lists

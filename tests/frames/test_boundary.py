@@ -75,3 +75,23 @@ def test_gaps_keep_integers_and_booleans():
     frame = pl.DataFrame({"trial": [1, None], "passed": [True, None]})
     assert list(map(str, like(frame, pd.DataFrame()).dtypes)) == ["Int64", "boolean"]
     assert like(frame, frame) is frame
+
+
+@pytest.mark.parametrize("names", [None, ["gaps"], ["", "flags", "nothing"]])
+def test_a_frame_in_chunks_comes_back_from_pandas_equal(names):
+    part = pl.DataFrame(
+        {
+            "": ["中文 that is too long to be inlined", None],
+            "gaps": [1, None],
+            "nothing": pl.Series([None, None], dtype=pl.String),
+            "flags": [None, True],
+            "score": [0.5, None],
+            "at": pl.Series([0, None]).cast(pl.Datetime("us", "UTC")),
+        }
+    )
+    frame = pl.concat([part] * 3, rechunk=False)[:, names or part.columns][1:]
+    theirs = like(frame, pd.DataFrame())
+    assert list(theirs.columns) == frame.columns
+    assert [to_polars(theirs[[name]]).to_series().to_list() for name in theirs] == [
+        cells.to_list() for cells in frame
+    ]

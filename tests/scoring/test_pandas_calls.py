@@ -1,5 +1,6 @@
 """Of pandas' tool calls, only the fields that the scorers read are converted."""
 
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -43,9 +44,10 @@ def test_arrays_and_lists_of_dicts_score_as_polars_does(odd):
     traces = frame(ROW, ROW | {"tool_calls": ODD_CALLS[odd]}, *[ROW] * 200)
     arrays = traces.to_pandas()
     lists = arrays.assign(**{c: traces[c].to_list() for c in ("tool_calls", "expected_tools")})
+    mixed = pd.concat([arrays[:1], lists[1:]])
     for scorer in SCORERS:
-        assert_same_scores(arrays, traces, scorer)
-        assert_same_scores(lists, traces, scorer)
+        for as_pandas in (arrays, lists, mixed):
+            assert_same_scores(as_pandas, traces, scorer)
 
 
 def test_one_call_in_another_spelling_is_not_misread():

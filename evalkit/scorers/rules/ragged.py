@@ -99,7 +99,7 @@ def listed(row: Array, code: Array, names: pl.Series, rows: int) -> pl.Series:
     if len(several := np.flatnonzero(counts > 1)):
         place[several] = len(names) + 1 + np.arange(len(several))
         texts.append(_joined(names, code, starts[several], counts[several]))
-    return pl.concat(texts, rechunk=True)[place.astype(np.uint32)]
+    return pl.concat(texts, rechunk=True)[pl.Series(place.astype(np.uint32))]
 
 
 def _joined(names: pl.Series, code: Array, starts: Array, counts: Array) -> pl.Series:

@@ -43,6 +43,13 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def time_ratio(work: Callable[[], object], unit: Callable[[], object], rounds: int = 5) -> float:
+    """The two take turns, so that a busy spell of the machine slows both."""
+    pairs = [(seconds(work, repeats=1), seconds(unit, repeats=1)) for _ in range(rounds)]
+    times, units = zip(*pairs, strict=True)
+    return min(times) / min(units)
+
+
 def standard_file(count: int = 100_000, seed: int = 1) -> Path:
     """The standard workload, written on first use."""
     path = SCRATCH / f"standard-{count}-{seed}.jsonl"

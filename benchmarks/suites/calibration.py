@@ -77,8 +77,11 @@ def measure() -> Iterator[Row]:
     )
 
     # The work grows with the pairs of scorers, and is greatest where no two scores are tied.
-    many = partial(ek.compare_scorers, *workload(MILLION, 30, forms=1))
-    yield in_b("compare_scorers, 1M rows of 30 continuous scorers (435 pairs), all labelled", many)
+    for count in (7, 12, 30):
+        scores, labels = workload(MILLION, count, forms=1)
+        name = f"compare_scorers, 1M rows of {count} continuous scorers"
+        yield in_b(f"{name}, all labelled", partial(ek.compare_scorers, scores, labels))
+        yield in_b(f"{name}, no labels", partial(ek.compare_scorers, scores))
 
     scores, labels = workload(MILLION, 7)
     small = workload(MILLION // 10, 7)

@@ -15,13 +15,12 @@ import pandas as pd
 import evalkit as ek
 from benchmarks.exports import ANSWER_WRITERS, WRITERS, logs, write
 from benchmarks.exports.runs import Run, made_up
-from benchmarks.harness import Row, parse_lines, seconds, standard_file
+from benchmarks.harness import Row, parse_lines, standard_file, time_ratio
 
 TRACES = 1500
 ANSWERS = 10_000  # these records are about a tenth the size
 CALLS = 10_000
 EVENT_TRACES = 5000
-ROUNDS = 3
 SHUFFLED = ("mastra", "phoenix")  # a trace spans many lines, which are quicker to read if adjacent
 
 
@@ -55,20 +54,13 @@ CONTAINERS: dict[str, dict[str, Callable[[list[Run], Path], None]]] = {
 }
 
 
-def _ratio(work: Callable[[], object], unit: Callable[[], object]) -> float:
-    """The two take turns, so that a busy spell of the machine slows both."""
-    pairs = [(seconds(work, repeats=1), seconds(unit, repeats=1)) for _ in range(ROUNDS)]
-    times, units = zip(*pairs, strict=True)
-    return min(times) / min(units)
-
-
 def _against_json(name: str, path: Path, lines: Path | None = None) -> Row:
-    ratio = _ratio(partial(ek.read_traces, path), partial(parse_lines, lines or path))
+    ratio = time_ratio(partial(ek.read_traces, path), partial(parse_lines, lines or path))
     return Row(f"{name}: read", ratio, "x json.loads", at_most=3)
 
 
 def _growth(name: str, large: Path, small: Path) -> Row:
-    ratio = _ratio(partial(ek.read_traces, large), partial(ek.read_traces, small))
+    ratio = time_ratio(partial(ek.read_traces, large), partial(ek.read_traces, small))
     return Row(name, ratio, "x", at_most=12)
 
 

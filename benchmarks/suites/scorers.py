@@ -10,7 +10,7 @@ import polars as pl
 
 import evalkit as ek
 from benchmarks.answers import answer_traces, as_json, repeated
-from benchmarks.harness import Row, seconds
+from benchmarks.harness import Row, seconds, time_ratio
 from evalkit import checks
 from evalkit import scorers as s
 
@@ -193,12 +193,16 @@ def _from_pandas(traces: pl.DataFrame) -> Iterator[Row]:
     tools = [s.exact_match(), s.tool_call_accuracy(), s.trajectory_validity(), s.recovery()]
     tools.append(s.composite(tools))
     objects, arrow = traces.to_pandas(), traces.to_pandas(use_pyarrow_extension_array=True)
+    nested = ("expected", "tool_calls", "expected_tools")
+    lists = objects.assign(**{name: traces[name].to_list() for name in nested})
     for title, frame, rules in (
         ("text rules", objects, text),
         ("tool rules, Arrow columns", arrow, tools),
-        ("tool rules, columns of Python objects", objects, tools),
+        ("tool rules, arrays of Python dicts", objects, tools),
+        ("tool rules, lists of Python dicts", lists, tools),
+        ("one cheap tool rule, arrays of Python dicts", objects, [checks.no_tool_errors()]),
     ):
-        ratio = _scoring(frame, rules) / _scoring(traces, rules)
+        ratio = time_ratio(partial(ek.score, frame, rules), partial(ek.score, traces, rules))
         yield Row(f"pandas against polars, {title}", ratio, "×", at_most=2)
     yield Row(
         "Five scorers on 200 traces", 1000 * _scoring(traces.head(200), tools, 5), "ms", at_most=100

@@ -5,13 +5,14 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 import psutil
 
 import evalkit as ek
-from benchmarks.harness import SCRATCH, Row, parse_lines, seconds, standard_file, unit_b
+from benchmarks.harness import SCRATCH, Row, parse_lines, seconds, standard_file, time_ratio, unit_b
 from evalkit import scorers as s
 
 
@@ -62,6 +63,10 @@ def measure() -> Iterator[Row]:
     yield Row("File to scores frame (goal 0.45)", whole / b, "B", at_most=0.70)
     if sys.platform == "linux":
         yield Row("Peak memory (goal 0.5)", peak_gb(path), "GB", at_most=1.0)
+
+    score = partial(ek.score, scorers=standard_scorers())
+    ratio = time_ratio(partial(score, traces.to_pandas()), partial(score, traces))
+    yield Row("Scoring from pandas", ratio, "× polars", at_most=2)
 
     small = standard_file(10_000, seed=2)
     part = seconds(lambda: file_to_scores(small))

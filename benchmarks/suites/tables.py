@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 import evalkit as ek
-from benchmarks.harness import SCRATCH, Row, parse_lines, seconds
+from benchmarks.harness import SCRATCH, Row, parse_lines, seconds, time_ratio
 from evalkit.frames.boundary import like, to_polars
 from evalkit.frames.traces import conform_traces
 
@@ -104,9 +104,8 @@ def measure() -> Iterator[Row]:
         yield Row(f"read_traces, {suffix}, 200 rows", milliseconds, "ms", at_most=100)
 
     table = pl.DataFrame(records)
-    in_polars = seconds(partial(ek.read_traces, table))
-    in_pandas = seconds(partial(ek.read_traces, table.to_pandas()))
-    yield Row("read_traces, pandas against polars", in_pandas / in_polars, "x", at_most=2)
+    ratio = time_ratio(partial(ek.read_traces, table.to_pandas()), partial(ek.read_traces, table))
+    yield Row("read_traces, pandas against polars", ratio, "x", at_most=2)
 
     frame = ek.read_traces(table)
     milliseconds = 1000 * seconds(partial(conform_traces, frame))

@@ -85,7 +85,21 @@ class Store:
         return self._frame(query, parameters, schema)
 
     def labels(self, **filters: Unpack[Filters]) -> pl.DataFrame:
-        """The labels frame: the latest label of each trace and rater."""
+        """The labels frame: the latest label of each trace and rater.
+
+        Unless some label has a `probability`, random ones get the labelled share of the runs. That
+        has analyses check them against the scores, as the store may have grown since the draw.
+        """
+        labels, is_random = self._labels_as_given(**filters), pl.col("drawn") == "random"
+        drawn = labels.filter(is_random)["trace_id"].n_unique()
+        if not drawn or labels["probability"].count():
+            return labels
+        where, parameters = Selection(**filters).sql()
+        query = f"SELECT count(*) FROM traces t WHERE parent_id IS NULL AND {where}"
+        [(runs,)] = self._fetch(query, parameters)
+        return labels.with_columns(probability=pl.when(is_random).then(drawn / max(runs, drawn)))
+
+    def _labels_as_given(self, **filters: Unpack[Filters]) -> pl.DataFrame:
         where, parameters = Selection(**filters).sql()
         query = f"""SELECT trace_id, label, nullif(rater, ''), note, drawn, probability, is_rating,
             '{{}}' FROM labels l LEFT JOIN traces t USING (trace_id)

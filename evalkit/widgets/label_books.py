@@ -63,7 +63,7 @@ class StoreBook:
 
     def add(self, row: dict[str, Any], draw: dict[str, Any]) -> None:
         same = (pl.col("trace_id") == row["trace_id"]) & pl.col("rater").eq_missing(row["rater"])
-        replaced = self._store.labels().filter(same)
+        replaced = self._store._labels_as_given().filter(same)
         if row["label"] is not None:
             self._store.add_labels(pl.DataFrame([row], LABELS))
         self._session.append((row, replaced))

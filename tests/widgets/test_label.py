@@ -186,6 +186,18 @@ def test_labels_drawn_from_a_filtered_frame_earn_no_guarantee_on_the_whole(path)
             assert ek.pass_rate(scores, labels, by=[])["low"].to_list() == [None]
 
 
+def test_labels_drawn_before_a_store_grew_earn_no_guarantee_on_the_whole(tmp_path):
+    scores, store = SCORES.filter(scorer="faithfulness"), ek.Store(tmp_path / "runs.db")
+    middling = scores.drop_nulls("score").sort("score").slice(20, 110)
+    store.add_traces(TRACES.join(middling, on="trace_id", how="semi"))
+    label_truthfully(view := ek.label(store), 55)
+    assert store.labels()["probability"].unique().to_list() == [0.5]
+    assert ek.calibrate(middling, store.labels(), max_false_pass=0.3).outcome != "not_random"
+    store.add_traces(TRACES)
+    for labels in (view, store.labels()):
+        assert ek.calibrate(scores, labels, max_false_pass=0.3).outcome == "not_random"
+
+
 def test_labels_drawn_from_all_the_traces_keep_their_guarantee(path):
     label_truthfully(ek.label(TRACES, path), 55)
     assert ek.calibrate(SCORES, path, scorer="faithfulness", max_false_pass=0.3).guaranteed

@@ -124,12 +124,14 @@ class Store:
         self._add_traces(frame.with_columns(run=pl.coalesce(pl.lit(run), own, pl.lit("imported"))))
 
     def _add_traces(self, traces: pl.DataFrame) -> None:
-        rows = list(to_rows(traces, _TRACE))
+        stored = to_rows(traces, _TRACE)
         runs = [(name, microseconds()) for name in traces["run"].unique(maintain_order=True)]
         with transaction(self.path, write=True) as db:
-            if _insert(db, "traces", [*_TRACE, "extra"], rows, "IGNORE") < len(rows):
+            if _insert(db, "traces", [*_TRACE, "extra"], stored.iter_rows(), "IGNORE") < len(
+                stored
+            ):
                 query = f"SELECT {', '.join(_TRACE)} FROM traces WHERE trace_id = ?"
-                for row in rows:
+                for row in stored.iter_rows():
                     if db.execute(query, row[:1]).fetchone() != row[:-1]:
                         raise DataError(
                             f"{self.path} already holds another trace with the id {row[0]!r}, so "
@@ -142,7 +144,7 @@ class Store:
         frame = to_polars(scores, "scores")
         require_columns(frame, _SCORE, "scores")
         frame = frame.drop(_OF_ITS_TRACE, strict=False).cast(_SCORE)  # type: ignore[arg-type]
-        rows = list(to_rows(frame, _SCORE))
+        rows = to_rows(frame, _SCORE).iter_rows()
         ids = frame["trace_id"].unique(maintain_order=True).to_list()
         if unknown := set(ids) - self._held(ids):
             raise DataError(
@@ -244,7 +246,7 @@ class Store:
 
 
 def _insert(
-    db: sqlite3.Connection, table: str, columns: list[str], rows: list[Any], on_conflict: str
+    db: sqlite3.Connection, table: str, columns: list[str], rows: Iterable[Any], on_conflict: str
 ) -> int:
     marks = ", ".join("?" * len(columns))
     statement = f"INSERT OR {on_conflict} INTO {table} ({', '.join(columns)}) VALUES ({marks})"

@@ -1,6 +1,6 @@
 """Frames to the store's rows, and back."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,13 +16,13 @@ Schema = Mapping[str, pl.DataType]
 _ROWS_AT_ONCE = 2000
 
 
-def to_rows(frame: pl.DataFrame, schema: Schema) -> Iterator[tuple[Any, ...]]:
+def to_rows(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """Each row as the columns of `schema`, then its other columns as one JSON object."""
     frame = redacted(json_safe(frame))
     others = [name for name in frame.columns if name not in schema]
     extra = pl.struct(others).struct.json_encode() if others else pl.lit("{}")
     stored = [_stored(name, dtype) for name, dtype in schema.items()]
-    return frame.select(*stored, extra.alias("extra")).iter_rows()
+    return frame.select(*stored, extra.alias("extra"))
 
 
 def json_safe(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,8 +1,9 @@
 """Flat tables: one row for each trace, score or label."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,7 @@ from evalkit.readers.source import Source
 from evalkit.readers.table import Table
 
 _TEXT = {"input", "output"}
+_DATE_OR_COMMA = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2}|\W?[\d.]+,\d+\W?$")
 _WRAPPERS = re.compile(
     "data|rows|records|results|items|traces|runs|samples|examples|(test)?cases|scores|labels"
 )
@@ -38,7 +40,7 @@ def read_table(source: Source) -> Iterator[Table]:
     if source.is_tabular or source.kind == "binary":
         yield from map(_without_margins, source.tables())
         return
-    for number, records in enumerate(source.record_batches()):
+    for number, records in enumerate(_batches(source)):
         lone = number == 0 and len(records.values) == 1 and len(source.peek()) == 1
         if lone and (source.may_wrap or isinstance(records.values[0], list)):
             rows = _unwrapped(records.values[0])
@@ -46,6 +48,16 @@ def read_table(source: Source) -> Iterator[Table]:
         if set(map(type, records.values)) - {dict}:
             records = _only_dicts(records, source)
         yield Table.of_dicts(records.values, records.lines)
+
+
+def _batches(source: Source) -> Iterable[Records]:
+    """Just one, if it may take a whole column to show how its dates or numbers are spelt."""
+    cells = (cell for row in source.peek() if isinstance(row, dict) for cell in row.values())
+    doubtful = any(isinstance(cell, str) and _DATE_OR_COMMA.match(cell) for cell in cells)
+    if not (doubtful and source.options.whole):
+        return source.record_batches()
+    values, lines = zip(*source.record_batches(), strict=True)
+    return [Records(list(chain(*values)), list(chain(*lines)))]
 
 
 def _without_margins(table: Table) -> Table:

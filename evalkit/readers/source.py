@@ -29,6 +29,7 @@ SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticEr
 _HEAD_BYTES = 2**16
 _PEEKED = 20
 _SMALL_BYTES, _SMALL_ROWS = 2**16, 200
+_TABLE_BYTES = 2**20  # the quickest; a scan takes more, as its first batch decides its columns
 _BINARY = (b"PK\x03\x04", b"SQLite format 3", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -146,11 +147,12 @@ class Source:
 
     def record_batches(self, small: bool = False) -> Iterator[Records]:
         """`small` batches are used and freed while they are still in the processor's cache."""
+        limit = _SMALL_BYTES if small else _TABLE_BYTES if self.options.whole else BLOCK_BYTES
         if self.kind == "json_lines":
-            for block in self.blocks(_SMALL_BYTES) if small else self.blocks():
+            for block in self.blocks(limit):
                 yield json_records.from_lines(block, self.broken)
         elif self.kind == "json":
-            yield from self._document.batches(_SMALL_BYTES if small else BLOCK_BYTES, self.broken)
+            yield from self._document.batches(limit, self.broken)
         elif self.kind == "rows":
             yield Records(self._data, range(1, len(self._data) + 1))
         else:

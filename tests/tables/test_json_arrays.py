@@ -1,6 +1,7 @@
 """A top-level array is decoded a batch at a time."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -12,7 +13,7 @@ ROWS = [{"input": f"问题 {n}", "output": "a" * (n % 50), "cost_usd": n / 8} fo
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(source, "_TABLE_BYTES", 2000)
 
 
 def saved(rows, folder):
@@ -35,3 +36,15 @@ def test_a_fault_in_a_later_batch_names_its_line(fault, problem, tmp_path):
     with pytest.warns(ek.EvalkitWarning, match=f"line {2 + 5 * 200}: .*{problem}"):
         found = ek.read_traces(path, on_error="skip")
     assert found.equals(ek.read_traces(ROWS[:200] + ROWS[201:]))
+
+
+@pytest.mark.parametrize(
+    ("column", "doubtful", "telling", "value"),
+    [
+        ("started_at", "02/03/2026", "25/03/2026", datetime(2026, 3, 2, tzinfo=UTC)),
+        ("duration_ms", "1,250", "7,5", 1.25),
+    ],
+)
+def test_a_later_batch_settles_how_the_first_is_spelt(column, doubtful, telling, value, tmp_path):
+    rows = [row | {column: doubtful} for row in ROWS] + [ROWS[0] | {column: telling}]
+    assert ek.read_traces(saved(rows, tmp_path))[column][0] == value

@@ -59,7 +59,8 @@ def to_id(cells: pl.Series) -> pl.Series:
     """Text without padding. The number 7 is "7" even when it was stored as 7.0."""
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return to_text(cells).str.strip_chars().replace("", None)
+    text = to_text(cells).str.strip_chars()
+    return text.set(blank, None) if (blank := text.eq_missing("")).any() else text
 
 
 def to_name(cells: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from evalkit.frames.literals import as_text, loads, well_formed
@@ -60,11 +61,13 @@ def cut(items: pl.Series, counts: Sequence[int | None] | pl.Series) -> pl.Series
     """Lists that take `counts` of `items` in turn."""
     import pyarrow as pa  # polars can't make lists from offsets, which copies nothing
 
-    sizes = pl.Series([0]).append(pl.Series(counts, dtype=pl.Int64)).rechunk()
+    sizes = np.asarray(counts, float)  # None becomes NaN
+    absent = np.isnan(sizes)
+    offsets = np.append(0, np.where(absent, 0, sizes).cumsum()).astype(np.int64)
     lists = pa.LargeListArray.from_arrays(
-        sizes.fill_null(0).cum_sum().to_arrow(),
+        pl.Series(offsets).to_arrow(),
         items.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()),
-        mask=sizes[1:].is_null().to_arrow() if sizes.has_nulls() else None,
+        mask=pl.Series(absent).to_arrow() if absent.any() else None,
     )
     return pl.Series(lists)
 

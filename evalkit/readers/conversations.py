@@ -3,16 +3,54 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalkit.frames.cells import CellError, describe
 from evalkit.frames.lists import python_values
 from evalkit.frames.literals import parse_nested
+from evalkit.frames.schemas import TRACES
+from evalkit.readers.flat import has_schema, is_export
 from evalkit.readers.messages import as_dicts, conversation_row, is_conversation, packed
 from evalkit.readers.messages.usage import tokens
 from evalkit.readers.messages.values import decoded
-from evalkit.readers.source import SHAPE_ERRORS, explain
+from evalkit.readers.source import SHAPE_ERRORS, Source, explain
 from evalkit.readers.table import Table, first_value, values
+
+
+class _Converted(NamedTuple):
+    """Stands in for a cell of messages."""
+
+    fields: dict[str, Any]
+
+
+def has_conversations(source: Source) -> bool:
+    """Whether this is a JSON file of rows that `converted_early` applies to."""
+    rows = source.peek()
+    return (
+        source.kind in ("json_lines", "json")
+        and len(rows) > 1
+        and all(type(row) is dict and type(row.get("messages")) is list for row in rows)
+        and not is_export(source)
+    )
+
+
+def converted_early(row: Any) -> Any:
+    """Convert a row's messages while they are in the processor's cache, which saves a quarter.
+
+    Those that fail are left for `with_conversations` to report.
+    """
+    if type(row) is dict and type(messages := row.get("messages")) is list:
+        with suppress(*SHAPE_ERRORS):
+            row["messages"] = _Converted(conversation_row(messages))
+    return row
+
+
+def is_conformed(table: Table) -> bool:
+    """Whether the table has every traces column, so that its messages have nothing to add."""
+    if not has_schema(table.columns, TRACES):
+        return False
+    messages = table.columns["messages"]
+    return not isinstance(messages, list) or _Converted not in set(map(type, messages))
 
 
 def with_conversations(table: Table) -> Table:
@@ -57,6 +95,8 @@ def with_usage(table: Table) -> Table:
 
 
 def _fields(cell: Any) -> dict[str, Any]:
+    if type(cell) is _Converted:
+        return dict(cell.fields)
     if isinstance(cell, str):
         cell = parse_nested(cell) if cell.strip() else None
     return {} if cell is None or cell != cell else conversation_row(cell)

@@ -1,9 +1,8 @@
 """Flat tables: one row for each trace, score or label."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -15,6 +14,9 @@ from evalkit.readers.sheets import UNNAMED
 from evalkit.readers.source import Source
 from evalkit.readers.table import Table
 
+Prepare = Callable[[Any], Any]
+
+_PREPARED_ROWS = 5000
 _TEXT = {"input", "output"}
 _DATE_OR_COMMA = re.compile(r"\d{1,2}[/.-]\d{1,2}[/.-]\d{2}|\W?[\d.]+,\d+\W?$")
 _WRAPPERS = re.compile(
@@ -36,11 +38,12 @@ def is_export(source: Source) -> bool:
     return isinstance(first, dict) and is_ours(first)
 
 
-def read_table(source: Source) -> Iterator[Table]:
+def read_table(source: Source, prepare: Prepare | None = None) -> Iterator[Table]:
+    """`prepare` may be applied to each JSON record as soon as it is decoded."""
     if source.is_tabular or source.kind == "binary":
         yield from map(_without_margins, source.tables())
         return
-    for number, records in enumerate(_batches(source)):
+    for number, records in enumerate(_batches(source, prepare)):
         lone = number == 0 and len(records.values) == 1 and len(source.peek()) == 1
         if lone and (source.may_wrap or isinstance(records.values[0], list)):
             rows = _unwrapped(records.values[0])
@@ -50,14 +53,22 @@ def read_table(source: Source) -> Iterator[Table]:
         yield Table.of_dicts(records.values, records.lines)
 
 
-def _batches(source: Source) -> Iterable[Records]:
+def _batches(source: Source, prepare: Prepare | None) -> Iterator[Records]:
     """Just one, if it may take a whole column to show how its dates or numbers are spelt."""
     cells = (cell for row in source.peek() if isinstance(row, dict) for cell in row.values())
     doubtful = any(isinstance(cell, str) and _DATE_OR_COMMA.match(cell) for cell in cells)
-    if not (doubtful and source.options.whole):
-        return source.record_batches()
-    values, lines = zip(*source.record_batches(), strict=True)
-    return [Records(list(chain(*values)), list(chain(*lines)))]
+    if not (source.options.whole and (doubtful or prepare)):
+        yield from source.record_batches()
+        return
+    held = Records([], lines := list[int]())
+    for records in source.record_batches(small=True):
+        held.values.extend(map(prepare, records.values) if prepare else records.values)
+        lines += records.lines
+        if len(lines) >= _PREPARED_ROWS and not doubtful:
+            yield held
+            held = Records([], lines := list[int]())
+    if lines:
+        yield held
 
 
 def _without_margins(table: Table) -> Table:

@@ -16,8 +16,14 @@ from evalkit.frames.ids import IdLedger, refuse_duplicates
 from evalkit.frames.lazy import lazy_frame
 from evalkit.frames.schemas import TRACES
 from evalkit.frames.traces import typed_traces
-from evalkit.readers.conversations import with_conversations, with_usage
-from evalkit.readers.flat import has_schema
+from evalkit.readers.conversations import (
+    converted_early,
+    has_conversations,
+    is_conformed,
+    with_conversations,
+    with_usage,
+)
+from evalkit.readers.flat import read_table
 from evalkit.readers.formats import TABLE, Format
 from evalkit.readers.mapping import Columns, Renamer, check_columns
 from evalkit.readers.merging import aligned, common_schema, infer_type, stacked
@@ -118,7 +124,7 @@ def all_traces(reading: Reading, columns: Columns) -> pl.DataFrame:
 
 def typed(table: Table, flat: bool, keep_text: Collection[str] = ()) -> pl.DataFrame:
     """A renamed table as the traces columns, without ids, and then the user's own."""
-    if flat and not has_schema(table.columns, TRACES):
+    if flat and not is_conformed(table):
         table = with_conversations(with_usage(table))
         if isinstance(first_value(table.columns.get("steps", ())), list):
             steps = table.columns["steps"]
@@ -128,9 +134,10 @@ def typed(table: Table, flat: bool, keep_text: Collection[str] = ()) -> pl.DataF
             )
     frame = typed_traces(table.columns, table.height, table.decimal_comma)
     own = [name for name in frame.columns[len(TRACES) :] if name not in keep_text]
-    return frame.with_columns(
+    inferred = [
         infer_type(frame[name], table.decimal_comma) for name in own if name in table.untyped
-    )
+    ]
+    return frame.with_columns(inferred) if inferred else frame
 
 
 def _frames(
@@ -138,7 +145,10 @@ def _frames(
 ) -> Iterator[pl.DataFrame]:
     renamer = Renamer(sources[0], columns, TRACE_NAMES)
     convert = partial(typed, flat=format is TABLE, keep_text=keep_text)
-    for table in map(renamer.rename, trace_tables(format, sources)):
+    reader = format
+    if format is TABLE and not columns and has_conversations(sources[0]):
+        reader = replace(TABLE, read=partial(read_table, prepare=converted_early))
+    for table in map(renamer.rename, trace_tables(reader, sources)):
         if renamer.doubts and format is TABLE:
             raise renamer.doubts[0]
         if table.columns and not any(name in table.columns for name in _CONTENT):

@@ -6,6 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 import evalkit as ek
+from benchmarks.exports import WRITERS
+from benchmarks.exports.runs import made_up
+from evalkit.frames.schemas import TRACES
 from evalkit.readers import source
 
 ROWS = [{"input": f"问题 {n}", "output": "a" * (n % 50), "cost_usd": n / 8} for n in range(300)]
@@ -48,3 +51,19 @@ def test_a_fault_in_a_later_batch_names_its_line(fault, problem, tmp_path):
 def test_a_later_batch_settles_how_the_first_is_spelt(column, doubtful, telling, value, tmp_path):
     rows = [row | {column: doubtful} for row in ROWS] + [ROWS[0] | {column: telling}]
     assert ek.read_traces(saved(rows, tmp_path))[column][0] == value
+
+
+def test_rows_of_messages_read_from_a_file_as_from_a_list(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalkit.readers.source._SMALL_BYTES", 2000)
+    monkeypatch.setattr("evalkit.readers.flat._PREPARED_ROWS", 7)
+    rows = [row for n in range(40) for row in WRITERS["openai_chat rows"](made_up(n))]
+    rows[22] |= {"output": "its own", "tool_calls": ["own"], "cost_usd": 0.5}
+    rows[23] |= {"cost_usd": "dear"}
+    rows[24]["messages"] = json.dumps(rows[24]["messages"])
+    rows[25]["messages"] = None
+    rows[35] = dict.fromkeys(TRACES) | rows[35]
+    with pytest.warns(ek.EvalkitWarning, match="dear"):
+        found = ek.read_traces(saved(rows, tmp_path), on_error="skip")
+    rows[35] = {key: rows[35][key] for key in ("id", "messages")}
+    content = ["input", "output", "messages", "tool_calls", "cost_usd"]
+    assert found[content].equals(ek.read_traces(rows[:23] + rows[24:])[content])

@@ -4,6 +4,7 @@ from polars.testing import assert_frame_equal
 
 import evalkit as ek
 from evalkit.readers.source import Source
+from evalkit.readers.streams import BLOCK_BYTES
 from tests.tables.samples import saved
 
 ROWS = [{"input": "q", "output": f'line\n"{n % 7}",\nend', "n": n} for n in range(60)]
@@ -14,12 +15,13 @@ def blocks_read(monkeypatch):
     """Make blocks tiny, and list those that are read."""
     seen, blocks = [], Source.blocks
 
-    def small(source, size=None):
-        for block in blocks(source, size or 200):
+    def small(source, size=BLOCK_BYTES):
+        for block in blocks(source, 200 if size == BLOCK_BYTES else size):
             seen.append(block)
             yield block
 
     monkeypatch.setattr(Source, "blocks", small)
+    monkeypatch.setattr("evalkit.readers.source._TABLE_BYTES", 200)
     monkeypatch.setattr("evalkit.readers.parquet.BATCH_ROWS", 7)
     return seen
 

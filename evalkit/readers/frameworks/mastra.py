@@ -48,7 +48,8 @@ def _stored(record: Record, line: int) -> list[_Stored]:
 
 
 def _thread(row: Record) -> str | None:
-    return text(row.get("threadId") or row.get("thread_id"))
+    thread = row.get("threadId") or row.get("thread_id")
+    return thread if type(thread) is str else text(thread)
 
 
 @contextmanager
@@ -80,11 +81,10 @@ def _table(source: Source, table: str) -> Iterator[_Stored]:
         cursor, names = database.execute(f"SELECT * FROM {table}"), list[str]()
         for line, values in enumerate(cursor, 1):
             names = names or [name for name, _ in cursor.get_description()]
-            row = {
-                name: unpacked(value) if type(value) is bytes else value
-                for name, value in zip(names, values, strict=True)
-                if value is not None
-            }
+            row = {}
+            for name, value in zip(names, values):  # noqa: B905 (`strict` slows each row)
+                if value is not None:
+                    row[name] = unpacked(value) if type(value) is bytes else value
             yield row, line
 
 

@@ -107,16 +107,20 @@ def _untyped(part: Record) -> str | None:
 
 def _add_result(conversation: Conversation, kind: str, part: Record) -> None:
     get = part.get
-    if (content := get("content")) is None and (content := get("response")) is None:
+    content, failed = get("content"), get("is_error")
+    if len(part) == 4 and type(content) is str and type(failed) is bool and "tool_use_id" in part:
+        return conversation.answer(part["tool_use_id"], None, content, failed)  # the usual case
+    if content is None and (content := get("response")) is None:
         content = first(part, "result", "output")
-    failed = get("is_error", get("isError"))
+    if "is_error" not in part:
+        failed = get("isError")
     if kind == "tool-result" and type(content) is dict and content.keys() == {"type", "value"}:
         failed, content = str(content["type"]).startswith("error"), content["value"]
     elif kind in ("tool-return", "retry-prompt"):
         failed = kind == "retry-prompt"
     elif failed is None and ("tool_result" in kind or "status" in part):
         failed = get("status") == "error" or "error_code" in mapping(content)
-    conversation.answer(
+    return conversation.answer(
         get("tool_use_id")
         or get("tool_call_id")
         or get("id")
@@ -130,7 +134,8 @@ def _add_result(conversation: Conversation, kind: str, part: Record) -> None:
 
 def _invocation(conversation: Conversation, kind: str, part: Record, results: list[Result]) -> None:
     """A call that carries its own result, as Mastra and the AI SDK's UI messages store it."""
-    call = mapping(part.get("toolInvocation")) or part
+    if not (call := part.get("toolInvocation")) or type(call) is not dict:
+        call = part
     get = call.get
     call_id, name = get("toolCallId"), get("toolName") or kind.removeprefix("tool-")
     conversation.call(call_id, name, get("args") if "args" in call else get("input"))
@@ -138,7 +143,8 @@ def _invocation(conversation: Conversation, kind: str, part: Record, results: li
     result = get("errorText") or (call["result"] if "result" in call else get("output"))
     failed = state in ("output-error", "output-denied") or bool(get("isError"))
     if failed or result is not None or state in ("result", "output-available"):
-        results.append((call_id, name, result_text(result), failed))
+        result = result if type(result) is str else result_text(result)
+        results.append((call_id, name, result, failed))
 
 
 def _flush(conversation: Conversation, results: list[Result]) -> Any:

@@ -48,7 +48,7 @@ def test_a_broken_record_is_named_or_skipped_aloud(tmp_path, name):
         ("a.csv", "trace_id,output\na,b\na,c\n", "a.csv: Duplicate trace_id 'a'"),
         ("a.csv", "id,output\n1,a\n2,é\n".encode("cp1252"), "line 3: the bytes are not UTF-8"),
         ("a.json", '```json\n[{"output": "a"}]\n```', "code fence"),
-        ("a.jsonl.gz", gzip.compress(b'{"output": "a"}\n' * 99)[:-9], "can't be read"),
+        ("a.jsonl.gz", gzip.compress(b'{"output": "a"}\n' * 99, mtime=0)[:-9], "can't be read"),
         ("a.parquet", b"PAR1" + bytes(40), "Parquet"),
         ("a.xlsx", b"PK\x03\x04" + bytes(40), "workbook"),
     ],

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from evalkit.errors import ModelError
 from evalkit.models.forecast import Forecast
-from evalkit.models.loop import request_loop, run_on
+from evalkit.models.loop import all_or_none, request_loop, run_on
 from evalkit.models.model import Model, size_of
 from evalkit.models.reply import CallFailed, Reply, total
 from evalkit.models.session import Session
@@ -163,10 +163,4 @@ async def run_all(work: Callable[[T], Awaitable[None]], items: Sequence[T], widt
             if number % 256 == 255:  # cached work never waits, and an interrupt has to get in
                 await asyncio.sleep(0)
 
-    tasks = [asyncio.ensure_future(worker()) for _ in range(min(width, len(items)))]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    await all_or_none([worker() for _ in range(min(width, len(items)))])

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import wait
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -73,6 +73,17 @@ async def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any,
     started = asyncio.run_coroutine_threadsafe(coroutine, loop)
     _caller_is_cancelled.reset(token)
     return await asyncio.wrap_future(started)
+
+
+async def all_or_none(work: Sequence[Awaitable[T]]) -> list[T]:
+    """Await these together. The first exception cancels the rest, and is raised as it is."""
+    tasks = list(map(asyncio.ensure_future, work))
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def stop_if_abandoned() -> None:

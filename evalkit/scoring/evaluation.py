@@ -5,17 +5,15 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
 
 import polars as pl
 
+from evalkit.models.loop import all_or_none
 from evalkit.scoring.outcome import OUTCOME, checked, spread
 from evalkit.scoring.protocol import AsyncScorer, Combination, Rule, Scorer
 from evalkit.scoring.rows import Rows
 from evalkit.scoring.selection import exclusions, failed
 from evalkit.secrets import redact_column
-
-T = TypeVar("T")
 
 # How the engine has an async scorer score its rows: for real, or only to count them.
 Ask = Callable[[AsyncScorer, pl.DataFrame], Awaitable[pl.DataFrame]]
@@ -23,17 +21,6 @@ Ask = Callable[[AsyncScorer, pl.DataFrame], Awaitable[pl.DataFrame]]
 
 def waits(scorer: Scorer) -> bool:
     return any(isinstance(part, AsyncScorer) for part in scorer.walk())
-
-
-async def all_or_none(work: Sequence[Awaitable[T]]) -> list[T]:
-    """Await these together. The first exception cancels the rest, and is raised as it is."""
-    tasks = list(map(asyncio.ensure_future, work))
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Evaluation:

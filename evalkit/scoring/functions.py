@@ -17,7 +17,7 @@ import polars as pl
 from evalkit.errors import ArgumentError, ModelError
 from evalkit.frames.schemas import Kind
 from evalkit.models.fingerprint import fingerprint
-from evalkit.scoring.evaluation import all_or_none
+from evalkit.models.loop import all_or_none
 from evalkit.scoring.outcome import Result, failure, from_results
 from evalkit.scoring.protocol import AsyncScorer, Need, Rule, Scorer, Verdict
 from evalkit.scoring.rows import Rows

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from evalkit.frames.objects import dictionary_encoded
+from evalkit.frames.objects import cut, dictionary_encoded
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -91,9 +91,8 @@ def listed(row: Array, code: Array, names: pl.Series, rows: int) -> pl.Series:
     """Each row's first few `names[code]` as "a, b"; null for a row with none. `row` ascends."""
     counts = np.bincount(row, minlength=rows)
     starts = np.cumsum(counts) - counts
-    place = np.append(code, 0)[starts].astype(
-        np.int64
-    )  # of each row's text; a lone name is its own
+    # Where each row's text is among `texts`. A lone name is its own text.
+    place = np.append(code, 0)[starts].astype(np.int64)
     place[counts == 0] = len(names)
     texts = [names, pl.Series([None], dtype=pl.String)]
     if len(several := np.flatnonzero(counts > 1)):
@@ -103,17 +102,10 @@ def listed(row: Array, code: Array, names: pl.Series, rows: int) -> pl.Series:
 
 
 def _joined(names: pl.Series, code: Array, starts: Array, counts: Array) -> pl.Series:
-    import pyarrow as pa
-
     shown = np.minimum(counts, _MOST_NAMED)
-    offsets = np.concatenate([[0], np.cumsum(shown)])
-    items = names[code[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], shown)]]
-    values = items.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-    buffers = [None, pa.py_buffer(offsets)]
-    lists = pa.Array.from_buffers(
-        pa.large_list(values.type), len(shown), buffers, children=[values]
-    )
-    joined = pl.Series(lists).list.join(", ")
+    earlier = np.cumsum(shown) - shown
+    items = names[code[np.arange(shown.sum()) + np.repeat(starts - earlier, shown)]]
+    joined = cut(items, pl.Series(shown)).list.join(", ")
     if counts.max() <= _MOST_NAMED:
         return joined
     unnamed = pl.Series(counts - shown)

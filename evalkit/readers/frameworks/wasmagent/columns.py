@@ -71,7 +71,7 @@ def _tool_calls(fields: Mapping[str, Lines]) -> pl.Series:
         items["name"] = items["name"].fill_null("unknown")
     failed = fields["is_error"].flags()
     items |= {"answered": failed.is_not_null(), "is_error": failed}
-    return cut(pl.DataFrame(items).to_struct(), fields["calls"].numbers().cast(pl.Int64))
+    return cut(pl.DataFrame(items).to_struct(), fields["calls"].numbers())
 
 
 def _messages(input: pl.Series, output: pl.Series) -> pl.Series:

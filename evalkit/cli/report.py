@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from evalkit.cli.files import column_map, scale_of, scored_runs, store_at
+from evalkit.cli.options import OnError, Sheet, ToolError
 from evalkit.cli.user_code import load
 from evalkit.errors import ArgumentError, DataError
 
@@ -25,13 +26,11 @@ def report(
     column: Annotated[
         list[str] | None, Option(help="OURS=THEIRS: maps a column of traces.")
     ] = None,
-    tool_error: Annotated[str | None, Option(help="A pattern for failed tool results.")] = None,
+    tool_error: ToolError = None,
     encoding: Annotated[str | None, Option(help="The files' encoding, if not UTF-8.")] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    sheet: Sheet = None,
     format: Annotated[str | None, Option(help="FILE's format, if not detected.")] = None,
-    on_error: Annotated[
-        Literal["raise", "skip"], Option(help="`skip` leaves out broken records.")
-    ] = "raise",
+    on_error: OnError = "raise",
     scored: Annotated[
         bool, Option("--scored", help="Use the scores that another tool put in FILE.")
     ] = False,

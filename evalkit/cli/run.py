@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from evalkit.cli.files import check_outputs, column_map, show_summary
+from evalkit.cli.options import Column, Encoding, Sheet
 from evalkit.cli.user_code import load, split_reference
 
 
@@ -31,9 +32,9 @@ def run(
     timeout: Annotated[float, Option(help="Seconds that one run may take.")] = 600,
     keep: Annotated[list[str] | None, Option(help="A column to copy to the scores.")] = None,
     budget_usd: Annotated[float | None, Option(help="The most that judges may spend.")] = None,
-    column: Annotated[list[str] | None, Option(help="OURS=THEIRS: maps a column.")] = None,
-    encoding: Annotated[str | None, Option(help="The text's encoding, if not UTF-8.")] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    column: Column = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Run agents on a data set and score them. The same command resumes an interrupted run."""
     import evalkit as ek

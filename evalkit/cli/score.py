@@ -1,12 +1,13 @@
 """`evalkit score`"""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from evalkit.cli.files import check_outputs, column_map, store_at
+from evalkit.cli.options import Column, Encoding, OnError, Sheet, ToolError
 from evalkit.cli.user_code import load
 from evalkit.errors import ArgumentError
 from evalkit.files import replacing
@@ -22,13 +23,11 @@ def score(
         Option("--output", "-o", help="A file for the scores. Parquet is written as it streams."),
     ] = None,
     format: Annotated[str | None, Option(help="The traces' format, if not detected.")] = None,
-    column: Annotated[list[str] | None, Option(help="OURS=THEIRS: maps a column.")] = None,
-    tool_error: Annotated[str | None, Option(help="A pattern for failed tool results.")] = None,
-    encoding: Annotated[str | None, Option(help="The text's encoding, if not UTF-8.")] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
-    on_error: Annotated[
-        Literal["raise", "skip"], Option(help="`skip` leaves out broken records.")
-    ] = "raise",
+    column: Column = None,
+    tool_error: ToolError = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    on_error: OnError = "raise",
     keep: Annotated[list[str] | None, Option(help="A column to copy to the scores.")] = None,
     budget_usd: Annotated[float | None, Option(help="The most that judges may spend.")] = None,
     run: Annotated[list[str] | None, Option(help="In a store: score only this run.")] = None,

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from evalkit.cli.files import check_outputs, scale_of, scored_runs, show_summary, store_at
+from evalkit.cli.options import Encoding
 from evalkit.errors import ArgumentError
 
 
@@ -21,7 +22,7 @@ def summarize(
     scale: Annotated[
         list[str] | None, Option(help="In a file: NAME=LOW:HIGH, the range of a scorer's values.")
     ] = None,
-    encoding: Annotated[str | None, Option(help="The text's encoding, if not UTF-8.")] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Print each scorer's mean with its 95% interval, and count what was not scored."""
     import evalkit as ek

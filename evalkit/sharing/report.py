@@ -10,11 +10,11 @@ import polars as pl
 from evalkit.analysis.inputs import check_scores, one_step
 from evalkit.analysis.labelled import join_labels
 from evalkit.analysis.result import html_table
+from evalkit.analysis.trace_text import check_traces
 from evalkit.analysis.wording import counted
 from evalkit.errors import ArgumentError, DataError
 from evalkit.files import save
 from evalkit.frames.boundary import Frame, is_frame, to_polars
-from evalkit.frames.traces import conform_traces
 from evalkit.readers.labels import read_labels
 from evalkit.runs.redaction import redacted
 from evalkit.secrets import redact
@@ -70,13 +70,11 @@ def report(
     labels = part_of(scores, "labels") if labels is None else labels
     frame, traces = unpack(scores, traces)
     checked = redacted(check_scores(frame))
-    if checked.is_empty():
-        raise DataError("`scores` has no rows, so there is nothing to report.")
     checked = checked if step is None else one_step(checked, step)
     given = Material(
         checked,
         _read(labels, checked, pass_when, drawn),
-        None if traces is None else conform_traces(to_polars(traces, "traces")),
+        None if traces is None else check_traces(traces),
         scorer,
         target,
         _variants(checked, baseline, candidate),

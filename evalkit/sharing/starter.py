@@ -1,14 +1,14 @@
 """Rules to begin with, chosen by what the traces hold."""
 
 from evalkit import checks, scorers
-from evalkit.frames.boundary import Frame, to_polars
-from evalkit.frames.traces import conform_traces
+from evalkit.analysis.trace_text import check_traces
+from evalkit.frames.boundary import Frame
 from evalkit.scoring.protocol import Scorer
 
 
 def starter_scorers(traces: Frame) -> list[Scorer]:
     """Free rules that apply to `traces`, most telling first: a first look, before your own."""
-    frame = conform_traces(to_polars(traces, "traces"))
+    frame = check_traces(traces)
     chosen: list[Scorer] = []
     if frame["expected"].list.len().sum():
         chosen += [scorers.token_f1(), scorers.exact_match(normalize="squad")]

@@ -1,6 +1,6 @@
 """Python values to columns, without losing any."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -82,7 +82,7 @@ def dictionary_encoded(cells: pl.Series) -> Any:
     return pc.dictionary_encode(array, memory_pool=pa.system_memory_pool())
 
 
-def flatten(rows: Sequence[Sequence[Any] | None]) -> list[Any]:
+def flatten(rows: Iterable[Sequence[Any] | None]) -> list[Any]:
     return list(chain.from_iterable(filter(None, rows)))
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import chain
-from operator import itemgetter
+from itertools import chain, repeat
+from operator import contains, itemgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from evalkit.frames.objects import nest, text_series
+from evalkit.frames.objects import flatten, nest, text_series
 from evalkit.frames.schemas import TRACES
 
 LIST_TYPES = {np.ndarray, list}
@@ -32,26 +32,40 @@ def from_lists(
         sample = filled[:: len(filled) // 100 + 1]
         if {tuple(each) for row in sample for each in row if each is not None} != {tuple(fields)}:
             return None
+        types = {k: pa.string_view() if t == pl.String else pa.bool_() for k, t in fields.items()}
         if outline and name in _CALLS:
-            calls = _outlined(filled, fields, all_arrays)
-            if not any(field.has_nulls() for field in calls if field.name != "is_error"):
-                return nest(calls.to_struct().cast(dtype.inner, strict=False), cells)
+            kept = {key: kind for key, kind in types.items() if key not in _DETAILS}
+            calls = _of_arrays(cells, filled, kept) if all_arrays else _of_lists(cells, kept)
+            if not _gaps(calls).keys() - {"is_error"}:  # else the details may be needed after all
+                return calls.cast(dtype, strict=False)
         if all_arrays:  # these come from one Arrow type, so a sample speaks for all of them
-            types = {
-                k: pa.string_view() if t == pl.String else pa.bool_() for k, t in fields.items()
-            }
             return nest(pl.Series(pa.array(np.concatenate(filled), pa.struct(types))), cells)
     return None
 
 
-def _outlined(filled: Any, fields: Mapping[str, Any], all_arrays: bool) -> pl.DataFrame:
-    """Every call's name and flags. Where one is null, the details may be needed after all."""
-    found: dict[str, list[Any]] = {key: [] for key in fields if key not in _DETAILS}
+def _of_arrays(cells: Any, filled: Any, types: Mapping[str, Any]) -> pl.Series:
+    """These dicts share their keys' objects, which makes looking them up the quicker way."""
+    found: dict[str, list[Any]] = {key: [] for key in types}
     for start in range(0, len(filled), _ROWS_AT_ONCE):
-        rows = filled[start : start + _ROWS_AT_ONCE]
-        calls = list(chain.from_iterable(map(np.ndarray.tolist, rows) if all_arrays else rows))
+        calls = flatten(map(np.ndarray.tolist, filled[start : start + _ROWS_AT_ONCE]))
         for key, values in found.items():
             values += map(itemgetter(key), calls)
     names = text_series(found.pop("name"))
     flags = {key: pl.Series(values, dtype=pl.Boolean) for key, values in found.items()}
-    return pl.DataFrame({"name": names, **flags})
+    return nest(pl.DataFrame({"name": names, **flags}).to_struct(), cells)
+
+
+def _of_lists(cells: Any, types: Mapping[str, Any]) -> pl.Series:
+    calls = pl.Series(pa.array(cells, pa.large_list(pa.struct(types))))
+    # pyarrow reads an absent key as null, but such a call may say in other words that it failed.
+    if (unknown := _gaps(calls).get("is_error")) is not None:
+        rows = calls.list.len().fill_null(0).cum_sum().search_sorted(unknown, "right").unique()
+        if not all(map(contains, chain.from_iterable(cells[rows.to_numpy()]), repeat("is_error"))):
+            raise KeyError("is_error")
+    return calls
+
+
+def _gaps(calls: pl.Series) -> dict[str, pl.Series]:
+    """The fields that have nulls, with the places of those among all the calls."""
+    fields = calls.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+    return {field.name: field.is_null().arg_true() for field in fields if field.has_nulls()}

@@ -187,9 +187,10 @@ class Job:
             return None
         if not self._is_row_by_row or ("output" in traces and traces["output"].isna().all()):
             return None  # messages and tool calls say whether missing outputs are a mistake
-        used = {*COPIED_TO_SCORES, *self.keep, "error", "expected", self.sample_by}
+        used = {*COPIED_TO_SCORES, *self.keep, "error", self.sample_by}
         for part in self._parts():
-            used.update(part.reads, map(str, part.needs), [part.sample_by or self.sample_by])
+            used.update(part.reads, part.consults, map(str, part.needs))
+            used.add(part.sample_by or self.sample_by)
         # An error about a missing column lists the frame's columns, so it needs them all.
         wanted = [*self.keep, *(column for part in self._parts() for column in part.reads)]
         return used if all(column in traces for column in wanted) else None

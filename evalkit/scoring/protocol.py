@@ -51,7 +51,7 @@ class Scorer:
     sample_rate: float = 1.0
     sample_by: str | None = None
 
-    # True if it is thread-safe, and a score depends only on its row's `needs`, `reads`, `expected`.
+    # True if it is thread-safe, and a score depends only on its row's `needs`, `reads`, `consults`.
     is_self_contained: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -76,6 +76,11 @@ class Scorer:
     @property
     def reads(self) -> tuple[str, ...]:
         """Other columns that the frame must have. Nulls in them are the scorer's business."""
+        return ()
+
+    @property
+    def consults(self) -> tuple[str, ...]:
+        """Columns that it uses if the frame has them."""
         return ()
 
     @property

@@ -185,7 +185,7 @@ def test_frames_of_many_blocks_score_like_small_ones():
 
 def test_pandas_gives_the_same_scores_as_polars():
     traces = frame(*ODD)
-    for scorers in (SCORERS, [scorer for scorer in SCORERS if scorer.is_self_contained][:8]):
+    for scorers in (SCORERS, *SCORERS):  # alone, each gets only the columns that it declares
         from_pandas = pl.from_pandas(ek.score(traces.to_pandas(), scorers))
         assert_frame_equal(from_pandas, ek.score(traces, scorers), check_dtypes=False)
 

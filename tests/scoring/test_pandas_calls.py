@@ -50,10 +50,13 @@ def test_arrays_and_lists_of_dicts_score_as_polars_does(odd):
             assert_same_scores(as_pandas, traces, scorer)
 
 
-def test_one_call_in_another_spelling_is_not_misread():
-    traces = frame(ROW, ROW | {"tool_calls": [call("find", failed=True)]}, *[ROW] * 200)
+@pytest.mark.parametrize("also", [{}, {"answered": True}])
+@pytest.mark.parametrize("before", ODD_CALLS)
+def test_one_call_in_another_spelling_is_not_misread(before, also):
+    failing = ROW | {"tool_calls": [call("find", failed=True)]}
+    traces = frame(ROW, ROW | {"tool_calls": ODD_CALLS[before]}, failing, *[ROW] * 300)
     calls = traces["tool_calls"].to_list()
-    calls[1] = [{"name": "find", "output": "down", "status": "error"}]
+    calls[2] = [{"name": "find", "output": "down", "status": "error", **also}]
     assert_same_scores(traces.to_pandas().assign(tool_calls=calls), traces, s.recovery())
 
 

@@ -79,6 +79,10 @@ class JsonMatch(TextRule):
     schema: Any
     compare: bool
 
+    @property
+    def consults(self) -> tuple[str, ...]:
+        return ("expected",)
+
     def evaluate(self, rows: Rows) -> pl.DataFrame:
         validator = None if self.schema is None else _validator(self.schema)
         answers = rows["expected"] if self.compare else rows["expected"].clear(len(rows))

@@ -58,6 +58,10 @@ def others(scores: object, labels: object) -> dict[str, Callable[[], object]]:
     }
 
 
+def _pairs(scores: object, labels: object) -> object:
+    return ek.compare_scorers(scores, labels).pairs
+
+
 def in_b(name: str, work: Callable[[], object]) -> Row:
     return Row(name, seconds(work, 2) / unit_b(), "B", at_most=0.25)
 
@@ -81,6 +85,7 @@ def measure() -> Iterator[Row]:
         scores, labels = workload(MILLION, count, forms=1)
         name = f"compare_scorers, 1M rows of {count} continuous scorers"
         yield in_b(f"{name}, all labelled", partial(ek.compare_scorers, scores, labels))
+        yield in_b(f"{name}, all labelled, with `pairs`", partial(_pairs, scores, labels))
         yield in_b(f"{name}, no labels", partial(ek.compare_scorers, scores))
 
     scores, labels = workload(MILLION, 7)

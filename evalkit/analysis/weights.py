@@ -163,7 +163,9 @@ def _gain(
     good, samples, mass = good[both], samples[both], some(mass, both)
     if good.all() or not good.any():
         return Estimate()
-    first, second = (ranking.auc_influence(Levels.of(x[both]), good, mass) for x in (whole, part))
+    first, second = (
+        ranking.ClassCounts(Levels.of(x[both]), good, mass).auc() for x in (whole, part)
+    )
     return ranking.paired_difference(
         first, second, samples, ranking.class_sizes(good, samples, mass)
     )[0]

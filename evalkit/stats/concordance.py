@@ -57,13 +57,14 @@ def _inversions(ranks: Codes) -> int:
     runs = padded.reshape(-1, run).T.astype(np.min_scalar_type(highest), order="C")
     total = sum(int(np.count_nonzero(runs[:-gap] > runs[gap:])) for gap in range(1, run))
     padded <<= 1
+    merged, marks = np.empty_like(padded), np.zeros_like(padded)
     for _ in range(doublings):
         # The low bit marks the later run. Sorting moves each of its items past those it inverts.
-        merged = padded.reshape(-1, 2 * run).copy()
-        merged[:, run:] |= 1
-        merged.sort()
+        merged[:] = padded
+        merged.reshape(-1, 2, run)[:, 1] |= 1
+        merged.reshape(-1, 2 * run).sort()
         merged &= 1
-        places_before = len(merged) * (run * (3 * run - 1) // 2)
-        total += places_before - int(merged.sum(axis=0, dtype=np.int32) @ np.arange(2 * run))
+        marks += merged
+        total += len(padded) // 2 * (len(padded) + run - 1) // 2  # the sum of their places before
         run *= 2
-    return total
+    return total - int(marks @ np.arange(len(marks)))

@@ -10,6 +10,8 @@ from evalkit.stats.confusion import Codes, Estimate, Flags, all_apart, dot
 from evalkit.stats.intervals import Floats, effective_size, wilson
 
 _PADDING = 0.25  # the squared error of one unit that is half wrong
+_FEW_LEVELS = 64  # up to here, looking each value up is quicker than sorting their places
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class Levels(NamedTuple):
@@ -20,8 +22,8 @@ class Levels(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> "Levels":
-        distinct = np.unique(values)
-        if len(distinct) <= 64:
+        few = len(np.unique(values[:: len(values) // 500 + 1])) <= _FEW_LEVELS
+        if few and len(distinct := np.unique(values)) <= _FEW_LEVELS:
             return cls(distinct, np.searchsorted(distinct, values))
         return cls(*np.unique(values, return_inverse=True))
 
@@ -60,15 +62,33 @@ class Influence(NamedTuple):
         return dot(sums, sums)
 
 
-def auc_influence(levels: Levels, good: Flags, weights: Floats | None = None) -> Influence:
-    """AUC by DeLong's placements. Both classes must be present."""
-    cells = good * len(levels.values) + levels.codes
-    bad_at, good_at = np.bincount(cells, weights, 2 * len(levels.values)).reshape(2, -1)
-    beats, beaten_by = _share_below(bad_at), 1 - _share_below(good_at)
-    value = min(dot(beats, good_at.astype(float)) / float(good_at.sum()), 1.0)
-    parts = np.concatenate([(beaten_by - value) / bad_at.sum(), (beats - value) / good_at.sum()])
-    rows = parts.take(cells)
-    return Influence(value, rows if weights is None else rows * weights)
+class ClassCounts:
+    """The bad and the good rows at each level, counted once for the AUC of any subset of them."""
+
+    def __init__(self, levels: Levels, good: Flags, weights: Floats | None = None) -> None:
+        self._cells, self._weights = good * len(levels.values) + levels.codes, weights
+        self._counts = np.bincount(self._cells, weights, 2 * len(levels.values))
+
+    def auc(self, without: Codes = _NO_ROWS) -> Influence:
+        """By DeLong's placements. Rows left out have no influence. Both classes must remain."""
+        counts = self._counts.copy()
+        lost = 1 if self._weights is None else self._weights[without]
+        np.subtract.at(counts, self._cells[without], lost)
+        bad_at, good_at = counts.reshape(2, -1)
+        # Twice the rows below each level, with half of those at it: whole, so quicker to add up.
+        below = counts.cumsum()
+        bad, good = below[len(bad_at) - 1], good_at.sum()
+        below += below
+        below -= counts
+        bad_below, all_below = below.reshape(2, -1)
+        value = min(max(dot(bad_below, good_at) / float(2 * bad * good), 0.0), 1.0)
+        parts = np.empty((2, len(bad_at)))
+        np.subtract(2 * (bad + good - value * good), all_below, out=parts[0])
+        np.subtract(bad_below, 2 * value * bad, out=parts[1])
+        parts *= 0.5 / bad / good
+        rows = parts.take(self._cells)
+        rows[without] = 0
+        return Influence(value, rows if self._weights is None else rows * self._weights)
 
 
 def _by_class(values: Floats | None, good: Flags, samples: Codes) -> Floats:
@@ -90,7 +110,7 @@ def auc(levels: Levels, good: Flags, samples: Codes, weights: Floats | None = No
     """AUC with DeLong's variance, padded as a bounded mean is so that few labels don't mislead."""
     if good.all() or not good.any():
         return Estimate()
-    found = auc_influence(levels, good, weights)
+    found = ClassCounts(levels, good, weights).auc()
     sizes = class_sizes(good, samples, weights)
     bad_part, good_part = _by_class(found.rows, good, samples)
     variances = np.array([dot(bad_part, bad_part), dot(good_part, good_part)])

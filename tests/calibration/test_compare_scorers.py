@@ -1,3 +1,5 @@
+import pickle
+
 import krippendorff
 import numpy as np
 import pandas as pd
@@ -23,6 +25,15 @@ def test_pairs_use_only_traces_that_both_scored(n):
     verdicts = [np.mean((a >= 0.5) == (b >= 0.5)), cohen_kappa_score(a >= 0.5, b >= 0.5)]
     assert found.pairs.row(0)[2:] == pytest.approx([len(a), *expected, *verdicts])
     assert f"{len(a):,} traces" in found.finding and found.ranking is None
+
+
+@pytest.mark.parametrize("library", [pl.DataFrame.clone, pl.DataFrame.to_pandas])
+def test_labels_change_only_the_cuts_behind_pairs(library):
+    scores, labels = sample(300, strengths=(2, 1, 0.5), errors=0.1)
+    labelled = ek.compare_scorers(library(scores), labels.head(100))
+    plain = ek.compare_scorers(library(scores), thresholds=labelled.thresholds)
+    assert pickle.loads(pickle.dumps(labelled)).pairs.equals(plain.pairs)
+    assert labelled.pairs is labelled.pairs and type(labelled.pairs) is type(library(scores))
 
 
 def test_lower_is_better_scores_are_turned_round():

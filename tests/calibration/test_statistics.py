@@ -95,7 +95,7 @@ def test_auc_and_its_paired_test_match_delong(step):
     weighted = ranking.auc(Levels.of(scores[0]), good, rows, weights).value
     assert weighted == pytest.approx(metrics.roc_auc_score(good, scores[0], sample_weight=weights))
 
-    first, second = (ranking.auc_influence(Levels.of(row), good) for row in scores)
+    first, second = (ranking.ClassCounts(Levels.of(row), good).auc() for row in scores)
     delta, p_value = ranking.paired_difference(first, second, rows, ranking.class_sizes(good, rows))
     z = delta.value / np.sqrt(np.array([1, -1]) @ covariance @ [1, -1])
     assert p_value == pytest.approx(2 * stats.norm.sf(abs(z)), rel=0.03)
@@ -123,17 +123,22 @@ def test_rank_correlations_match_scipy_with_any_ties_and_gaps(n, shares):
     assert found[1:] == pytest.approx(expected, abs=1e-12)
 
 
-@given(st.lists(st.tuples(st.integers(0, 12), st.booleans(), st.booleans())))
-def test_coarsened_levels_give_any_subset_the_same_auc(rows):
-    rows = [(3, True, True), (5, False, True), *rows]
-    scores, good, kept = map(np.array, zip(*rows, strict=True))
+@given(
+    st.lists(st.tuples(st.integers(0, 12), st.booleans(), st.booleans(), st.floats(1, 1000))),
+    st.booleans(),
+)
+def test_leaving_rows_out_equals_counting_the_rest_also_when_coarsened(rows, weighted):
+    rows = [(3, True, True, 1.0), (5, False, True, 2.5), *rows]
+    scores, good, kept, weights = map(np.array, zip(*rows, strict=True))
+    weights, kept_weights = (weights, weights[kept]) if weighted else (None, None)
     levels = Levels.of(scores.astype(float))
-    fine, coarse = (
-        ranking.auc_influence(one.take(kept), good[kept])
-        for one in (levels, levels.coarsened(good))
-    )
-    assert coarse.value == pytest.approx(metrics.roc_auc_score(good[kept], scores[kept]))
-    assert coarse.rows == pytest.approx(fine.rows)
+    alone = ranking.ClassCounts(levels.take(kept), good[kept], kept_weights).auc()
+    expected = metrics.roc_auc_score(good[kept], scores[kept], sample_weight=kept_weights)
+    for one in (levels, levels.coarsened(good)):
+        found = ranking.ClassCounts(one, good, weights).auc(without=np.flatnonzero(~kept))
+        assert found.value == pytest.approx(expected, abs=1e-9)
+        assert found.rows[kept] == pytest.approx(alone.rows, abs=1e-9)
+        assert not found.rows[~kept].any()
 
 
 @pytest.mark.parametrize(("step", "level"), [(1.0, "nominal"), (0.25, "interval")])

@@ -60,17 +60,17 @@ def compare_scorers(
     entries = [] if labelled is None else _against_labels(columns, wide, labelled, cuts, seed)
     cuts |= {entry["scorer"]: entry["threshold"] for entry in entries if "threshold" in entry}
     cuts = {one.name: cuts.get(one.name, MIDDLE) for one in chosen}
-    pairs = tables.pairs(columns, cuts, wide)
+    pairs = tables.pairs(columns, cuts, wide) if labelled is None else None
     notes = []
     if errors := int(wide.errors.sum()):
         notes.append(f"{errors:,} rows on which a scorer failed are left out of its figures.")
 
     ranking = tests = ceiling = None
-    if labelled is None:
+    if pairs is not None:
         finding = wording.without_labels(pairs, chosen)
         if thresholds is None and not rows["score"].is_in([0.0, 1.0]).all():
             notes.append("Verdicts are taken at a score of 0.5. Set other cuts with `thresholds=`.")
-    else:
+    if labelled is not None:
         measure = "spearman" if labelled.is_ratings else "auc"
         ceiling, with_one = rater_agreement(labelled, chosen, cuts)
         for entry in entries:
@@ -84,7 +84,7 @@ def compare_scorers(
     return ScorerComparison(
         finding=finding,
         notes=tuple(notes),
-        pairs=like(pairs, scores),
+        _pairs=None if pairs is None else like(pairs, scores),
         ranking=None if ranking is None else like(ranking, scores),
         tests=None if tests is None else like(tests, scores),
         ceiling=ceiling,

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from evalkit.analysis.arrays import widen
 from evalkit.analysis.inputs import ScorerInfo, listed, pick_scorer, rows_of
 from evalkit.analysis.result import Result
+from evalkit.analysis.scorer_comparison import tables
 from evalkit.analysis.scorer_comparison.raters import Ceiling
 from evalkit.analysis.trace_text import with_text
 from evalkit.errors import ArgumentError
@@ -33,13 +36,23 @@ class ScorerComparison(Result):
 
     finding: str
     notes: tuple[str, ...]
-    pairs: Frame
     ranking: Frame | None
     tests: Frame | None
     ceiling: Ceiling | None
     thresholds: dict[str, float]
     scorers: tuple[ScorerInfo, ...]
     rows: pl.DataFrame  # the scores, with `label` if there are labels
+    _pairs: Frame | None
+
+    @cached_property
+    def pairs(self) -> Frame:
+        """With labels no finding rests on it, so it waits until it is asked for."""
+        if self._pairs is not None:
+            return self._pairs
+        scorers = list(self.scorers)
+        wide = widen(self.rows, scorers)
+        found = tables.pairs(tables.columns_of(wide, scorers), self.thresholds, wide)
+        return like(found, self.ranking)
 
     @property
     def table(self) -> Frame:
@@ -70,7 +83,7 @@ class ScorerComparison(Result):
         if traces is not None:
             found = with_text(found, traces, self.rows, "input", "output", "expected")
         # Labels made from these rows are no random sample, and the widget records that.
-        return like(found.with_columns(drawn=pl.lit("picked")), self.pairs)
+        return like(found.with_columns(drawn=pl.lit("picked")), self.table)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The ranking against labels or, without labels, the agreement heat map."""

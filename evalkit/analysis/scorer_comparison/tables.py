@@ -17,7 +17,7 @@ from evalkit.stats import ranking
 from evalkit.stats.confusion import Codes, Estimate, Flags, kappa
 from evalkit.stats.intervals import Floats
 from evalkit.stats.multiplicity import holm
-from evalkit.stats.ranking import Levels
+from evalkit.stats.ranking import ClassCounts, Levels
 from evalkit.stats.sweep import Sweep, held_out_metrics, least_cost
 
 Row = dict[str, Any]
@@ -74,7 +74,8 @@ def pairs(columns: list[Column], thresholds: dict[str, float], wide: Wide) -> pl
         counts = [np.count_nonzero(x) for x in (second & ~first, first & ~second, first & second)]
         cells = np.array([n - sum(counts), *counts], float)
         agreement = (cells[0] + cells[3]) / n if n else np.nan
-        correlations = ranking.correlations(a.levels.take(both), b.levels.take(both))
+        rows = np.flatnonzero(both)  # positions are several times quicker to apply than flags
+        correlations = ranking.correlations(a.levels.take(rows), b.levels.take(rows))
         return a.info.name, b.info.name, n, *correlations, agreement, kappa(cells)
 
     return _pair_table(each(compare, list(combinations(columns, 2)), wide), _PAIRS)
@@ -136,33 +137,43 @@ def against_ratings(column: Column, wide: Wide) -> Row:
 def paired_tests(columns: list[Column], wide: Wide, ratings: bool) -> pl.DataFrame:
     """Whether one scorer follows the labels better than another, on the traces that both scored."""
     known = np.flatnonzero(~np.isnan(wide.labels))
-    labels, all_samples = Levels.of(wide.labels[known]), wide.samples[known]
-    all_good, all_weights = wide.labels[known] == 1, some(wide.weights, known)
-    all_labels: Any = labels.codes if ratings else all_good
+    samples, weights = wide.samples[known], some(wide.weights, known)
+    labels, good = Levels.of(wide.labels[known]), wide.labels[known] == 1
+    if apart := np.bincount(samples).max(initial=0) == 1:
+        samples = np.arange(len(known))  # in rising order, they need no summing
 
-    def side(column: Column) -> tuple[str, Flags, Levels]:
+    def side(column: Column) -> tuple[str, Flags, Any]:
         levels = column.levels.take(known)
         if not ratings and len(columns) >= _COARSENING_PAYS_FROM:
-            levels = levels.coarsened(all_good)
-        return column.info.name, column.ok[known], levels
+            levels = levels.coarsened(good)
+        scored = levels if ratings else ClassCounts(levels, good, weights)
+        return column.info.name, column.ok[known], scored
 
-    def test(pair: tuple[tuple[str, Flags, Levels], ...]) -> tuple[Any, ...]:
-        (a, a_ok, a_levels), (b, b_ok, b_levels) = pair
-        both = a_ok & b_ok
-        truth, samples, n = all_labels[both], all_samples[both], int(np.count_nonzero(both))
-        if n < _FEWEST_TO_TEST or (truth == truth[0]).all():
+    def of_correlations(a: Levels, b: Levels, both: Flags) -> tuple[Estimate, float] | None:
+        rows = np.flatnonzero(both)
+        if not np.ptp((given := labels.take(rows)).codes):
+            return None
+        ranks = given.ranks()
+        first, second = (ranking.correlation_influence(x.take(rows).ranks(), ranks) for x in (a, b))
+        sizes = np.array([np.count_nonzero(np.bincount(samples[rows]))], float)
+        return ranking.paired_difference(first, second, samples[rows], sizes)
+
+    def of_aucs(a: ClassCounts, b: ClassCounts, both: Flags) -> tuple[Estimate, float] | None:
+        sizes = np.array([np.count_nonzero(both & ~good), np.count_nonzero(both & good)], float)
+        if not sizes.all():
+            return None
+        if weights is not None or not apart:
+            sizes = ranking.class_sizes(good[both], samples[both], some(weights, both))
+        unshared = np.flatnonzero(~both)
+        return ranking.paired_difference(a.auc(unshared), b.auc(unshared), samples, sizes)
+
+    def test(pair: tuple[tuple[str, Flags, Any], ...]) -> tuple[Any, ...]:
+        (a, a_ok, first), (b, b_ok, second) = pair
+        n = int(np.count_nonzero(both := a_ok & b_ok))
+        difference = of_correlations if ratings else of_aucs
+        if n < _FEWEST_TO_TEST or (found := difference(first, second, both)) is None:
             return a, b, n, None, None, None, None
-        scored = [a_levels.take(both), b_levels.take(both)]
-        if ratings:
-            given = Levels(labels.values, truth).ranks()
-            found = [ranking.correlation_influence(one.ranks(), given) for one in scored]
-            sizes = np.array([np.count_nonzero(np.bincount(samples))], float)
-        else:
-            weights = some(all_weights, both)
-            found = [ranking.auc_influence(one, truth, weights) for one in scored]
-            sizes = ranking.class_sizes(truth, samples, weights)
-        difference, p_value = ranking.paired_difference(found[0], found[1], samples, sizes)
-        return a, b, n, *difference, p_value
+        return a, b, n, *found[0], found[1]
 
     table = _pair_table(each(test, list(combinations(each(side, columns, wide), 2)), wide), _TESTS)
     return table.with_columns(p_holm=pl.Series(holm(table["p_value"].to_numpy()), nan_to_null=True))

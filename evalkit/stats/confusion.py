@@ -1,6 +1,6 @@
 """How verdicts agree with labels, with intervals that treat the sample as the unit."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ class Estimate(NamedTuple):
         return Estimate(value, float(low), float(high))
 
 
-def dot(x: Floats, y: Floats) -> float:
+def dot(x: NDArray[Any], y: NDArray[Any]) -> float:
     """`x @ y` without BLAS, whose threads take longer to start than the sum does."""
     return float(np.einsum("i,i", x, y))
 

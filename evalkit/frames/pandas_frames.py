@@ -1,6 +1,7 @@
 """Column by column between pandas and polars. Only `boundary` imports this, on first use."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import pyarrow as pa
 
 from evalkit.errors import DataError
 from evalkit.frames.objects import to_series
-from evalkit.frames.pandas_lists import LIST_TYPES, from_lists
+from evalkit.frames.pandas_lists import LIST_TYPES, from_lists, outline_from_arrow
 from evalkit.frames.schemas import TRACES
 
 _PLAIN = (pl.String, pl.Float64, pl.Int64, pl.Boolean, pl.Datetime)
+_THREADS_FROM = 100_000  # rows
 
 
 def from_pandas(
@@ -43,8 +45,12 @@ def to_pandas(frame: pl.DataFrame) -> Any:
         plain.drop_in_place(cells.name)
     if plain.width and all(dtype in _PLAIN for dtype in plain.dtypes):
         # This takes half the time of polars' own way, which first copies all into one chunk.
-        table = plain.to_arrow(compat_level=pl.CompatLevel.newest())
-        result = pa.table(list(map(_without_views, table.columns)), plain.columns).to_pandas()
+        columns = plain.to_arrow(compat_level=pl.CompatLevel.newest()).columns
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            columns = list(
+                (pool.map if len(plain) >= _THREADS_FROM else map)(_without_views, columns)
+            )
+        result = pa.table(columns, plain.columns).to_pandas()
     else:
         result = plain.to_pandas()
     for cells in gapped:
@@ -80,10 +86,12 @@ def _column(name: str, cells: Any, outline: bool = False) -> pl.Series:
     if pd.api.types.is_object_dtype(dtype) or isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
         return _objects(name, cells.to_numpy(object), outline)
     try:
-        series = pl.Series(pa.array(cells))
+        array = pa.array(cells)
+        calls = outline_from_arrow(name, array) if outline else None
+        series = pl.Series(array) if calls is None else calls
     except (pa.ArrowException, TypeError):  # sparse, complex, or another library's type
         return _objects(name, cells.to_numpy(object))
-    return series.fill_nan(None) if series.dtype.is_float() else series
+    return series.fill_nan(None) if series.dtype.is_float() and series.is_nan().any() else series
 
 
 def _objects(name: str, cells: Any, outline: bool = False) -> pl.Series:

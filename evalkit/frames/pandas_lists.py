@@ -36,11 +36,20 @@ def from_lists(
         if outline and name in _CALLS:
             kept = {key: kind for key, kind in types.items() if key not in _DETAILS}
             calls = _of_arrays(cells, filled, kept) if all_arrays else _of_lists(cells, kept)
-            if not _gaps(calls).keys() - {"is_error"}:  # else the details may be needed after all
+            if _needs_no_details(calls):
                 return calls.cast(dtype, strict=False)
         if all_arrays:  # these come from one Arrow type, so a sample speaks for all of them
             return nest(pl.Series(pa.array(np.concatenate(filled), pa.struct(types))), cells)
     return None
+
+
+def outline_from_arrow(name: str, lists: Any) -> pl.Series | None:
+    """Arrow's lists of tool calls without their details. None if they need the general way."""
+    if name not in _CALLS or pl.Series(lists[:0]).dtype != TRACES[name]:
+        return None
+    kept = pa.struct(field for field in lists.type.value_type if field.name not in _DETAILS)
+    calls = pl.Series(lists.cast(pa.large_list(kept)))
+    return calls.cast(TRACES[name], strict=False) if _needs_no_details(calls) else None
 
 
 def _of_arrays(cells: Any, filled: Any, types: Mapping[str, Any]) -> pl.Series:
@@ -58,14 +67,19 @@ def _of_arrays(cells: Any, filled: Any, types: Mapping[str, Any]) -> pl.Series:
 def _of_lists(cells: Any, types: Mapping[str, Any]) -> pl.Series:
     calls = pl.Series(pa.array(cells, pa.large_list(pa.struct(types))))
     # pyarrow reads an absent key as null, but such a call may say in other words that it failed.
-    if (unknown := _gaps(calls).get("is_error")) is not None:
+    flags = _fields(calls).get_column("is_error", default=None)
+    if flags is not None and flags.has_nulls():
+        unknown = flags.is_null().arg_true()
         rows = calls.list.len().fill_null(0).cum_sum().search_sorted(unknown, "right").unique()
         if not all(map(contains, chain.from_iterable(cells[rows.to_numpy()]), repeat("is_error"))):
             raise KeyError("is_error")
     return calls
 
 
-def _gaps(calls: pl.Series) -> dict[str, pl.Series]:
-    """The fields that have nulls, with the places of those among all the calls."""
-    fields = calls.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
-    return {field.name: field.is_null().arg_true() for field in fields if field.has_nulls()}
+def _needs_no_details(calls: pl.Series) -> bool:
+    """Where `answered` is null, for one, the result has to say."""
+    return not any(field.has_nulls() for field in _fields(calls) if field.name != "is_error")
+
+
+def _fields(calls: pl.Series) -> pl.DataFrame:
+    return calls.explode(empty_as_null=False, keep_nulls=False).struct.unnest()

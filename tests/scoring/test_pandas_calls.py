@@ -40,13 +40,15 @@ def assert_same_scores(as_pandas, traces, scorer, **options):
 
 
 @pytest.mark.parametrize("odd", ODD_CALLS)
-def test_arrays_and_lists_of_dicts_score_as_polars_does(odd):
+def test_every_kind_of_list_column_scores_as_polars_does(odd):
     traces = frame(ROW, ROW | {"tool_calls": ODD_CALLS[odd]}, *[ROW] * 200)
     arrays = traces.to_pandas()
     lists = arrays.assign(**{c: traces[c].to_list() for c in ("tool_calls", "expected_tools")})
     mixed = pd.concat([arrays[:1], lists[1:]])
+    arrow = traces.to_pandas(use_pyarrow_extension_array=True)
+    chunked = pd.concat([arrow[:1], arrow[1:]])
     for scorer in SCORERS:
-        for as_pandas in (arrays, lists, mixed):
+        for as_pandas in (arrays, lists, mixed, arrow, chunked):
             assert_same_scores(as_pandas, traces, scorer)
 
 

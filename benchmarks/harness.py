@@ -13,6 +13,7 @@ from pathlib import Path
 
 GENERATOR = Path(__file__).parents[2] / "shared" / "bench" / "make_traces.py"
 SCRATCH = Path(tempfile.gettempdir()) / "evalkit-benchmarks"
+_RATIO_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 
 def time_ratio(work: Callable[[], object], unit: Callable[[], object], rounds: int = 5) -> float:
-    """The two take turns, so that a busy spell of the machine slows both."""
-    pairs = [(seconds(work, repeats=1), seconds(unit, repeats=1)) for _ in range(rounds)]
+    """The two take turns, for longer than a busy spell of the machine usually lasts."""
+    pairs, end = [], time.perf_counter() + _RATIO_SECONDS
+    while len(pairs) < rounds or time.perf_counter() < end:
+        pairs.append((seconds(work, repeats=1), seconds(unit, repeats=1)))
     times, units = zip(*pairs, strict=True)
     return min(times) / min(units)
 

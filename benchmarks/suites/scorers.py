@@ -195,15 +195,18 @@ def _from_pandas(traces: pl.DataFrame) -> Iterator[Row]:
     objects, arrow = traces.to_pandas(), traces.to_pandas(use_pyarrow_extension_array=True)
     nested = ("expected", "tool_calls", "expected_tools")
     lists = objects.assign(**{name: traces[name].to_list() for name in nested})
-    for title, frame, rules in (
-        ("text rules", objects, text),
-        ("tool rules, Arrow columns", arrow, tools),
-        ("tool rules, arrays of Python dicts", objects, tools),
-        ("tool rules, lists of Python dicts", lists, tools),
-        ("one cheap tool rule, arrays of Python dicts", objects, [checks.no_tool_errors()]),
-    ):
-        ratio = time_ratio(partial(ek.score, frame, rules), partial(ek.score, traces, rules))
-        yield Row(f"pandas against polars, {title}", ratio, "×", at_most=2)
+    frames = {"Arrow columns": arrow, "arrays of dicts": objects, "lists of dicts": lists}
+    cheap = [checks.no_tool_errors()]
+    for title, rules in (("text rules", text), ("tool rules", tools), ("one cheap rule", cheap)):
+        for form, frame in frames.items():
+            ratio = time_ratio(partial(ek.score, frame, rules), partial(ek.score, traces, rules))
+            yield Row(f"pandas against polars, {title}, {form}", ratio, "×", at_most=2)
+    cells = lists["tool_calls"].tolist()
+    least = time_ratio(
+        lambda: [call["is_error"] for calls in cells for call in calls],
+        partial(ek.score, traces, cheap),
+    )
+    yield Row("Only reading one key of each dict, against that rule on polars", least, "×")
     yield Row(
         "Five scorers on 200 traces", 1000 * _scoring(traces.head(200), tools, 5), "ms", at_most=100
     )

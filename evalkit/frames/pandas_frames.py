@@ -1,7 +1,6 @@
 """Column by column between pandas and polars. Only `boundary` imports this, on first use."""
 
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from evalkit.errors import DataError
 from evalkit.frames.objects import to_series
 from evalkit.frames.pandas_lists import LIST_TYPES, from_lists, outline_from_arrow
 from evalkit.frames.schemas import TRACES
+from evalkit.frames.threads import mapped
 
 _PLAIN = (pl.String, pl.Float64, pl.Int64, pl.Boolean, pl.Datetime)
 _THREADS_FROM = 100_000  # rows
@@ -45,11 +45,8 @@ def to_pandas(frame: pl.DataFrame) -> Any:
         plain.drop_in_place(cells.name)
     if plain.width and all(dtype in _PLAIN for dtype in plain.dtypes):
         # This takes half the time of polars' own way, which first copies all into one chunk.
-        columns = plain.to_arrow(compat_level=pl.CompatLevel.newest()).columns
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            columns = list(
-                (pool.map if len(plain) >= _THREADS_FROM else map)(_without_views, columns)
-            )
+        table = plain.to_arrow(compat_level=pl.CompatLevel.newest())
+        columns = mapped(_without_views, table.columns, threaded=plain.height >= _THREADS_FROM)
         result = pa.table(columns, plain.columns).to_pandas()
     else:
         result = plain.to_pandas()
@@ -91,7 +88,7 @@ def _column(name: str, cells: Any, outline: bool = False) -> pl.Series:
         series = pl.Series(array) if calls is None else calls
     except (pa.ArrowException, TypeError):  # sparse, complex, or another library's type
         return _objects(name, cells.to_numpy(object))
-    return series.fill_nan(None) if series.dtype.is_float() and series.is_nan().any() else series
+    return series.fill_nan(None) if series.dtype.is_float() else series
 
 
 def _objects(name: str, cells: Any, outline: bool = False) -> pl.Series:

@@ -95,3 +95,9 @@ def test_a_frame_in_chunks_comes_back_from_pandas_equal(names):
     assert [to_polars(theirs[[name]]).to_series().to_list() for name in theirs] == [
         cells.to_list() for cells in frame
     ]
+
+
+def test_a_frame_long_enough_for_threads_keeps_its_columns_in_order():
+    number = pl.int_range(150_000)
+    frame = pl.select(a=pl.format("答 {}", number), b=number / 2, c=pl.format("t{}", number % 7))
+    assert_frame_equal(pl.from_pandas(like(frame, pd.DataFrame())), frame)

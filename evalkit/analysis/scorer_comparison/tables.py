@@ -1,7 +1,6 @@
 """The tables of a scorer comparison. Only rows that have a score enter a figure."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -13,6 +12,7 @@ from evalkit.analysis.arrays import Wide, some, spread_out
 from evalkit.analysis.calibration.assembly import NEED_RANDOM_LABELS, threshold_of
 from evalkit.analysis.cutoffs import MIDDLE
 from evalkit.analysis.inputs import ScorerInfo
+from evalkit.frames.threads import mapped
 from evalkit.stats import ranking
 from evalkit.stats.confusion import Codes, Estimate, Flags, kappa
 from evalkit.stats.intervals import Floats
@@ -51,11 +51,8 @@ def columns_of(wide: Wide, scorers: list[ScorerInfo]) -> list[Column]:
 
 
 def each(work: Callable[[Any], Any], items: list[Any], wide: Wide) -> list[Any]:
-    """`work` on every item, on all cores if the arrays are long: numpy lets go of the GIL."""
-    if len(wide.samples) < _THREADS_FROM:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, items))
+    """`work` on every item, on all cores if the arrays are long."""
+    return mapped(work, items, threaded=len(wide.samples) >= _THREADS_FROM)
 
 
 def _pair_table(rows: list[tuple[Any, ...]], figures: tuple[str, ...]) -> pl.DataFrame:
